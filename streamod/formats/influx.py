@@ -1,6 +1,5 @@
 """InfluxDB's line protocol. Each field is the metric `<measurement>_<field>`, or `<measurement>` if it is `value`."""
 
-import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,34 +13,32 @@ from streamod.core.text import excerpt
 from streamod.formats.base import Block, Decoder, Rejects
 from streamod.formats.cells import Spans, filled, fingerprints, plain_numbers, text_at
 from streamod.formats.table import reject_values
-from streamod.formats.times import EARLIEST, LATEST
+from streamod.formats.times import EARLIEST, LATEST, from_unix
 from streamod.kernels import influx as scanner
 
-_MICROSECONDS = {"ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6, "m": 6e7, "h": 3.6e9}
+_MICROSECONDS = {"auto": 1e-3, "ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6, "m": 6e7, "h": 3.6e9}
+_FEWEST_NANOSECONDS = LATEST * 1e6  # early in 1973
 _EXPECTED = "expected 'measurement,tag=text field=value timestamp'"
 _PART = re.compile(r"(?:[^\\,]|\\.)+", re.DOTALL)
 _TAG = re.compile(r"((?:[^\\=]|\\.)+)=(.*)", re.DOTALL)
 _ESCAPED_IN_MEASUREMENT, _ESCAPED_IN_KEY, _ESCAPED_IN_TEXT = map(
     re.compile, (r"\\([, \\])", r"\\([,= \\])", r'\\(["\\])')
 )
-log = logging.getLogger(__name__)
 
 
 class InfluxDecoder(Decoder):
-    _warned = False
-
     def decode(self, block: Block) -> Iterator[Samples]:
         text, size, most = block.array, block.size, len(block.data) // scanner.SHORTEST_FIELD + 1
         heads, stamps, bounds = (np.empty((count, 2), np.int32) for count in (size, size, most))
         prints, outcomes, fields = np.empty(size, np.uint64), np.empty(size, np.uint8), np.empty(most, scanner.FIELD)
         count = scanner.scan(text, heads, prints, stamps, outcomes, fields, bounds)
-        line_rejects = Rejects(block.place)
-        malformed = outcomes == scanner.MALFORMED
-        line_rejects.add("malformed", malformed, lambda line: f"{_EXPECTED}, not {excerpt(block.lines[line])}")
-        line_times = self._times(Spans(text, stamps), outcomes == scanner.GOOD, line_rejects)
-
         fields, cells = fields[:count], Spans(text, bounds[:count])
         lines, kinds = fields["line"].astype(np.int64), fields["kind"].copy()
+        line_rejects = Rejects(block.place)
+        malformed = outcomes == scanner.MALFORMED
+        line_rejects.add("malformed", malformed, lambda n: f"{_EXPECTED}, not {excerpt(block.lines[n])}", [lines])
+        line_times = self._times(Spans(text, stamps), outcomes == scanner.GOOD, line_rejects)
+
         namer = _Namer(Spans(text, heads), fields, cells, np.empty(0, np.int64), self.options.ignore)
         times, values, wanted = line_times.take(lines), plain_numbers(cells), kinds != scanner.TEXT
         np.copyto(values, kinds, where=kinds <= scanner.TRUE)
@@ -60,16 +57,14 @@ class InfluxDecoder(Decoder):
 
     def _times(self, stamps: Spans, good: Flags, rejects: Rejects) -> Floats:
         written, untimed = plain_numbers(stamps), good & ~filled(stamps)
-        times = np.rint(written * _MICROSECONDS[self.options.precision]) / 1e6
-        if not self._warned and self.options.precision == "ns" and ((written > 1e9) & (written < 1e16)).any():
-            self._warned = True
-            log.warning("timestamps are read as nanoseconds, which puts them in 1970; set the source's 'precision'")
+        microseconds = written * _MICROSECONDS[self.options.precision]
+        if self.options.precision == "auto" and (coarser := np.abs(written) < _FEWEST_NANOSECONDS).any():
+            microseconds[coarser] = from_unix(written[coarser]) * 1e6
+        times = np.rint(microseconds) / 1e6
         times[untimed] = self.clock.take(int(np.count_nonzero(untimed)))
         timely = (times > EARLIEST) & (times < LATEST)
-        unit = self.options.precision
-        rejects.add(
-            "bad_time", good & ~timely, lambda line: f"{excerpt(text_at(stamps, line))} is not a time in {unit}"
-        )
+        wanted = "a Unix time" if self.options.precision == "auto" else f"a time in {self.options.precision}"
+        rejects.add("bad_time", good & ~timely, lambda line: f"{excerpt(text_at(stamps, line))} is not {wanted}")
         return np.where(timely, times, np.nan)
 
     def _roles(self, namer: "_Namer") -> tuple[Flags, Flags]:

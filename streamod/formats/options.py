@@ -24,8 +24,9 @@ class FieldOptions(Settings):
     """How to read 1.234 and 1,234, where the input itself does not show it."""
     pattern: str | None = Field(None, min_length=1, max_length=10_000)
     """For the format `regex`: a regular expression whose named groups are the fields."""
-    precision: Literal["ns", "us", "ms", "s", "m", "h"] = "ns"
-    """For the format `influx`: the unit of timestamps, where a request does not name it."""
+    precision: Literal["auto", "ns", "us", "ms", "s", "m", "h"] = "auto"
+    """For the format `influx`: the unit of timestamps, where a request does not name it. `auto` tells seconds to
+    nanoseconds apart by size, for any time since 1974."""
     flush_interval: Interval = 10.0
     """For the format `statsd`: how long events are gathered into one sample."""
     signed_gauges: Literal["change", "value"] = "change"

@@ -31,9 +31,15 @@ def test_precision(precision, scale):
     assert read(f"a value=1 {(START * 1000 + 123) * scale}\n", precision=precision).samples == [("a", START + 0.123, 1)]
 
 
-def test_seconds_read_as_nanoseconds_are_pointed_out(caplog):
-    assert read(f"a value=1 {START}\n").samples[0][1] < 2
-    assert "set the source's 'precision'" in caplog.text
+@given(st.lists(st.sampled_from([0, 3, 6, 9]), min_size=1), st.integers(0, 999_999), st.lists(st.integers(0, 200)))
+def test_without_a_precision_each_time_shows_its_unit_by_its_size(places, microseconds, cuts):
+    stamps = [(STAMP + microseconds * 1000) // 10 ** (9 - each) for each in places]
+    result = read("".join(f"a value=1 {stamp}\n" for stamp in stamps), "influx", cuts)
+    assert [at for _, at, _ in result.samples] == [stamp / 10**each for stamp, each in zip(stamps, places, strict=True)]
+
+
+def test_a_stated_precision_holds_whatever_the_size():
+    assert read("a value=1 1500\n", precision="ms").samples == [("a", 1.5, 1)]
 
 
 @pytest.mark.parametrize(
