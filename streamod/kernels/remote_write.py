@@ -27,6 +27,7 @@ HISTOGRAM, GAUGE_HISTOGRAM = 3, 4
 _STALE_BITS = 0x7FF0000000000002
 _NAME_LABEL = int.from_bytes(b"__name__")
 _GAUGE_HINT = 3
+_NO_NAME = -1
 
 
 @step
@@ -102,19 +103,26 @@ def _add_label(labels: Records, totals: Record, name_start: int, name_end: int, 
 
 
 @step
-def _add_references(data: Bytes, at: int, end: int, symbols: Records, labels: Records, totals: Record) -> np.uint64:
-    """The labels of version 2.0 are pairs of places in the request's list of symbols."""
+def _add_references(
+    data: Bytes, at: int, end: int, name_index: int, symbols: Records, labels: Records, totals: Record
+) -> tuple[np.uint64, int]:
+    """The labels of version 2.0 are pairs of places in the request's list of symbols.
+
+    A pair may span two fields, so this takes and returns the place of a name that still lacks its text.
+    """
     fingerprint = np.uint64(0)
     while at < end:
-        name_index, at = varint(data, at, end)
-        text_index, at = varint(data, at, end)
-        if at > end or not (0 <= name_index < totals["symbols"] and 0 <= text_index < totals["symbols"]):
+        index, at = varint(data, at, end)
+        if at > end or not 0 <= index < totals["symbols"]:
             totals["fault"] |= MALFORMED
             break
-        name, text = symbols[name_index], symbols[text_index]
-        _add_label(labels, totals, name["start"], name["end"], text["start"], text["end"])
-        fingerprint += mix(name["print"], text["print"])
-    return fingerprint
+        if name_index == _NO_NAME:
+            name_index = index
+        else:
+            name, text, name_index = symbols[name_index], symbols[index], _NO_NAME
+            _add_label(labels, totals, name["start"], name["end"], text["start"], text["end"])
+            fingerprint += mix(name["print"], text["print"])
+    return fingerprint, name_index
 
 
 @step
@@ -125,14 +133,19 @@ def _add_series(
     histograms_key, exemplars_key = (
         (4 * 8 + NESTED, 3 * 8 + NESTED) if version == 1 else (3 * 8 + NESTED, 4 * 8 + NESTED)
     )
+    name_index = _NO_NAME
     while at < end:
+        key_start = at
         key, start, at = next_field(data, at, end)
         if key == 1 * 8 + NESTED and version == 1:
             spans = _two_fields(data, start, at, 1 * 8 + NESTED, 2 * 8 + NESTED, totals)
             _add_label(labels, totals, spans[0], spans[1], spans[2], spans[3])
             fingerprint += digest(data, start, at, 0)
-        elif key == 1 * 8 + NESTED:
-            fingerprint += _add_references(data, start, at, symbols, labels, totals)
+        elif key == 1 * 8 + NESTED or (key == 1 * 8 + VARINT and version == 2):
+            if key == 1 * 8 + VARINT:  # an unpacked number reads as a packed run of one
+                start = varint(data, key_start, at)[1]
+            pairs_print, name_index = _add_references(data, start, at, name_index, symbols, labels, totals)
+            fingerprint += pairs_print
         elif key == 2 * 8 + NESTED:
             bits, _, milliseconds, _ = _two_fields(data, start, at, 1 * 8 + FIXED64, 2 * 8 + VARINT, totals)
             _add_point(points, totals, milliseconds, _number(bits), WHOLE, 0)
@@ -141,8 +154,8 @@ def _add_series(
         elif key == exemplars_key:
             totals["exemplars"] += 1
         elif key == 5 * 8 + NESTED and version == 2:
-            kind = _two_fields(data, start, at, 1 * 8 + VARINT, -1, totals)[0] & 0xFF
-    totals["fault"] |= MALFORMED * (at != end)
+            kind = _two_fields(data, start, at, 1 * 8 + VARINT, -1, totals)[0] & 0xFF or kind
+    totals["fault"] |= MALFORMED * (at != end or name_index != _NO_NAME)
 
     name_start = name_end = size = 0
     for index in range(first_label, totals["labels"]):

@@ -74,6 +74,32 @@ def test_a_damaged_message_is_refused_or_read(version, data):
         assert all(name and np.isfinite(time) for name, time, _ in result.samples)
 
 
+def field(number, content):
+    """A number is a varint, and bytes are nested. Both are under 128."""
+    return bytes([number * 8, content]) if isinstance(content, int) else bytes([number * 8 + 2, len(content)]) + content
+
+
+def version_2(*parts):
+    symbols = b"".join(field(4, symbol) for symbol in (b"", b"__name__", b"up", b"job", b"node"))
+    return symbols + field(5, b"".join(parts) + field(2, b"\x09" + struct.pack("<d", 1) + field(2, 100)))
+
+
+@pytest.mark.parametrize("references", [(1, 2, 3, 4), (b"\1", b"\2\3", b"", b"\4"), (1, b"\2\3", 4)])
+def test_label_references_may_be_unpacked_or_split(references):
+    whole = WriteDecoder().decode(version_2(field(1, b"\1\2\3\4")), 2).samples
+    parts = [field(1, each) for each in references]
+    samples = WriteDecoder().decode(version_2(*parts), 2).samples
+    assert (Read([samples]).samples, samples.row_prints) == ([('up{job="node"}', 0.1, 1)], whole.row_prints)
+    with pytest.raises(InputError):
+        WriteDecoder().decode(version_2(*parts[:-1]), 2)
+
+
+def test_metadata_in_two_parts_is_merged():
+    labels, kind, unit = field(1, b"\1\2"), field(1, COUNTER), field(4, 3)
+    whole, split = version_2(labels, field(5, kind + unit)), version_2(labels, field(5, kind), field(5, unit))
+    assert WriteDecoder().decode(split, 2).samples.row_prints == WriteDecoder().decode(whole, 2).samples.row_prints
+
+
 def test_labels_that_swap_their_values_are_other_series():
     series = [({"__name__": "m", "a": a, "b": b}, [(NOW, 1)]) for a, b in ("xy", "yx", "ab", "ba", "xx", "yy")]
     for version in (1, 2):
