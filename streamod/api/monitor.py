@@ -120,7 +120,7 @@ class Monitor:
 
     def _count(self, report: Report) -> None:
         self._accepted += report.accepted
-        for reason, size, describe in report.rejections:
+        for reason, size, describe, _ in report.rejections:
             if reason not in self.rejected and reason != "missing_value":  # gaps are everyday fare in pandas
                 _warn(describe(0) + (f" (and {size - 1:,} more like it)" if size > 1 else ""))
             self._first_rejection = self._first_rejection or describe(0)
@@ -200,7 +200,7 @@ def _configure(
     (settings,) = config.detectors
     if not isinstance(settings, ModelSettings):
         raise ConfigError(f"{settings.type} gives no scores; use it with `streamod run`")
-    if "timezone" in fields and "timezone" in type(settings).model_fields.keys() - settings.model_fields_set:
+    if "timezone" in fields and "timezone" not in settings.model_fields_set:
         held_back |= {"timezone": fields["timezone"]}
     return config.model_copy(update={"detectors": [settings.model_copy(update=held_back)]}), history
 

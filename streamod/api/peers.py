@@ -35,13 +35,14 @@ class Peers(NamedTuple):
 
 
 class Survey:
-    """All samples of an input, by row. Rows count from 0, and one without a readable time counts too."""
+    """All samples of an input, by row. Rows count from 0, and a line that could not be read counts too."""
 
     def __init__(self, blocks: Iterable[Samples], match: Selector) -> None:
         self.rejections: list[Rejection] = []
         self._match, self._series, self._names, self._groups = match, Slots(), Slots(), Slots()
         self._places: list[tuple[int, int]] = []  # by series: its name and its group
         cache, parts, times, rows, cells = FingerprintCache(), [], [np.zeros(0)], 0, 0
+        unread = [np.zeros(0, np.int64)]  # for each line that made no row, the rows before it
         for samples in blocks:
             self.rejections += samples.rejections
             if not rows and len(samples.times) and (width := samples.values.shape[1]) > 1:
@@ -52,13 +53,16 @@ class Survey:
             parts.append(batch.take(batch.ids >= 0))
             times.append(samples.times)
             rows, cells = rows + len(samples.times), cells + len(parts[-1].ids)
+            unread += [rows - each.rows_after for each in samples.rejections if each.rows_after is not None]
             if cells > MOST_CELLS:
                 raise InputError(f"more than {MOST_CELLS:,} values are too many to explain; select some with 'match'")
         if not cells:
             why = self.rejections[0].describe(0) if self.rejections else "there is no number in it"
             raise InputError(f"no series matches {match.text!r}" if match.text else f"no sample could be read: {why}")
-        self._times = np.concatenate(times)
+        gaps = np.sort(np.concatenate(unread))
+        self._times = np.insert(np.concatenate(times), gaps, np.nan)
         self._rows = np.concatenate([part.times for part in parts]).astype(np.int64)
+        self._rows += gaps.searchsorted(self._rows, "right")
         self._values, ids = (
             np.concatenate([part.values for part in parts]),
             np.concatenate([part.ids for part in parts]),

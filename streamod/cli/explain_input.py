@@ -1,19 +1,16 @@
 """Reads the file of `streamod explain` as `streamod run` would."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 from streamod.api.keys import config_of
 from streamod.api.peers import Peers, Survey
 from streamod.config.arguments import Arguments, config_from
-from streamod.core.errors import ConfigError
+from streamod.core.errors import ConfigError, InputError
 from streamod.core.report import Report
 from streamod.core.status import Status
 from streamod.runtime.tally import Tally
 from streamod.sources.file import FileSettings
-
-log = logging.getLogger(__name__)
 
 
 def read_peers(
@@ -33,6 +30,6 @@ def read_peers(
     survey = Survey(source.open().read(as_written=True), selector)
     faults = [each for each in survey.rejections if each.reason != "missing_value"]
     Tally(Status()).count("file", Report(rejections=faults))
-    if row is not None and any(each.reason in ("malformed", "bad_time") for each in faults):
-        log.warning("a line with a bad time counts as a row and a malformed one does not, so check which row this is")
+    if row is not None and any(each.reason == "line_too_long" for each in faults):
+        raise InputError("the rows cannot be counted past a line that is too long; choose the row with --at")
     return survey.peers(survey.row_at(str(at), source) if row is None else row)

@@ -16,6 +16,7 @@ class Rejection(NamedTuple):
     reason: str
     size: int
     describe: Callable[[int], str]  # the place and cause of the n-th; few are ever asked for
+    rows_after: Indices | None = None  # for lines that made no row: how many of the rows so far follow each
 
 
 def salt(text: str) -> np.uint64:

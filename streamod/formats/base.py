@@ -1,13 +1,13 @@
 """What every format provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
-from streamod.core.arrays import Bytes, Flags
+from streamod.core.arrays import Bytes, Flags, Indices
 from streamod.core.batch import Rejection, Samples
 from streamod.formats.clocks import Clock
 from streamod.formats.options import FieldOptions
@@ -49,11 +49,13 @@ class Rejects:
         self._place = place
         self.found: list[Rejection] = []
 
-    def add(self, reason: str, faulty: Flags, cause: Cause) -> None:
+    def add(self, reason: str, faulty: Flags, cause: Cause, among: Sequence[Indices] = ()) -> None:
+        """Where faulty lines make no row, `among` has the lines of the block's rows, in one piece or several."""
         if faulty.any():
             # No closure holds `self`: the cycle would keep each block with a bad line in memory.
             rows, place = np.flatnonzero(faulty), self._place
-            self.found.append(Rejection(reason, len(rows), lambda n: _describe(place, int(rows[n]), cause)))
+            after = np.sum([len(lines) - lines.searchsorted(rows) for lines in among], axis=0) if among else None
+            self.found.append(Rejection(reason, len(rows), lambda n: _describe(place, int(rows[n]), cause), after))
 
     def add_earlier(self, reason: str, count: int, row: int, cause: str) -> None:
         """For faults that only this row has shown to be faults."""

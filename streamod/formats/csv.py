@@ -49,8 +49,9 @@ class CsvDecoder(Decoder):
             block.unread = len(block.data)
 
     def _read_rows(self, block: Block) -> Iterator[Samples]:
-        faults = np.zeros(block.size, np.uint8)
+        faults, read = np.zeros(block.size, np.uint8), []
         for cells, lines in self._splitter.split(block, faults):
+            read.append(lines)
             columns = [
                 Column(name, column, title=title)
                 for (name, title), column in zip(self._names, cells, strict=True)
@@ -64,7 +65,7 @@ class CsvDecoder(Decoder):
                 TOO_FEW: f"fewer than {width} fields",
                 TOO_MANY: f"more than {width} fields",
             }
-            rejects.add("malformed", faults > 0, lambda line: f"{causes[faults[line]]} in {excerpt(block.lines[line])}")
+            rejects.add("malformed", faults > 0, lambda n: f"{causes[faults[n]]} in {excerpt(block.lines[n])}", read)
             yield Samples.rejected(*rejects.found)
 
 

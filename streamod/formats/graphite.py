@@ -19,12 +19,13 @@ _SPLITTER = Splitter(" ", width=3, fewest=3, quoting=False)
 
 class GraphiteDecoder(Decoder):
     def decode(self, block: Block) -> Iterator[Samples]:
-        faults = np.zeros(block.size, np.uint8)
+        faults, read = np.zeros(block.size, np.uint8), []
         for rows in _SPLITTER.split(block, faults):
+            read.append(rows.lines)
             yield self._read(block, rows)
         if faults.any():
             rejects, expected = Rejects(block.place), "expected 'path value timestamp'"
-            rejects.add("malformed", faults > 0, lambda line: f"{expected}, not {excerpt(block.lines[line])}")
+            rejects.add("malformed", faults > 0, lambda line: f"{expected}, not {excerpt(block.lines[line])}", read)
             yield Samples.rejected(*rejects.found)
 
     def _read(self, block: Block, rows: Rows) -> Samples:

@@ -37,13 +37,13 @@ class PrometheusDecoder(Decoder):
         bounds = np.empty((2, block.size, 2), np.int32)
         label_count = scan(block.array, outcomes, points, labels, *bounds)
         self._declare(block.data, points.compress(outcomes == TYPE))
-        malformed = Rejects(block.place)
+        malformed, lines = Rejects(block.place), np.flatnonzero(outcomes == SAMPLE)
         malformed.add(
             "malformed",
             outcomes == MALFORMED,
             lambda line: f"""expected 'name{{label="text"}} value', not {excerpt(block.lines[line])}""",
+            [lines],
         )
-        lines = np.flatnonzero(outcomes == SAMPLE)
         values, stamps = (Spans(block.array, cells.take(lines, axis=0)) for cells in bounds)
         rejects, points = Rejects(lambda row: block.place(int(lines[row]))), points.take(lines)
         written, untimed = plain_numbers(stamps), ~filled(stamps)

@@ -28,14 +28,14 @@ class StatsdDecoder(Decoder):
         owners, bounds = np.empty(len(text), np.int32), np.empty((len(text), 2), np.int32)
         count = scanner.scan(text, options.signed_gauges == "change", kinds, parts, prints, owners, bounds)
         names, tags, rates, stamps = (Spans(text, part) for part in parts)
-        line_rejects = Rejects(block.place)
+        lines, cells = owners[:count].astype(np.int64), Spans(text, bounds[:count])
+        line_rejects, expected = Rejects(block.place), "expected 'name:value|type'"
         malformed = kinds == scanner.MALFORMED
-        line_rejects.add("malformed", malformed, lambda n: f"expected 'name:value|type', not {excerpt(block.lines[n])}")
+        line_rejects.add("malformed", malformed, lambda n: f"{expected}, not {excerpt(block.lines[n])}", [lines])
         line_rejects.add("not_a_metric", kinds == scanner.NOT_A_METRIC, "events and service checks are skipped")
         good = kinds < scanner.BLANK
         line_times, line_weights = self._times(stamps, good, line_rejects), _weights(rates, good, line_rejects)
 
-        lines, cells = owners[:count].astype(np.int64), Spans(text, bounds[:count])
         kind, times, weights, values = (
             kinds.take(lines),
             line_times.take(lines),

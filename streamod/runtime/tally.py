@@ -51,7 +51,7 @@ class Tally:
         for alert in report.alerts:
             if alert.change == "started":
                 self._status.incidents[alert.detector, alert.severity] += 1
-        for reason, size, describe in report.rejections:
+        for reason, size, describe, _ in report.rejections:
             kind = source, reason
             self._status.rejected[kind] += size
             messages = [describe(n) for n in range(self._allowance.take(kind, size))]

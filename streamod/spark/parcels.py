@@ -41,7 +41,7 @@ class Counts:
     examples: dict[str, str] = field(default_factory=dict)  # by reason
 
     def reject(self, rejections: Iterable[Rejection]) -> None:
-        for reason, size, describe in rejections:
+        for reason, size, describe, _ in rejections:
             self.rejected[reason] += size
             if reason not in self.examples:
                 self.examples[reason] = describe(0)

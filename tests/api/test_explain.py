@@ -136,6 +136,26 @@ def test_json_is_the_same_from_any_file(run, tmp_path, name, write, where):
     assert (ranking[0], len(ranking)) == ({"features": PAIR, "score": pytest.approx(2.1, abs=0.4)}, 15)
 
 
+@pytest.mark.parametrize(
+    ("name", "line", "bad"),
+    [
+        ("in.csv", "{time},{cpu},{disk}", "1,2,3,4"),
+        ("in.csv", "{time},{cpu},{disk}", "noon,1,2"),
+        ("in.jsonl", '{{"time": {time}, "cpu": {cpu}}}', '{"time": '),
+        ("in.txt", "cpu {cpu} {time}", "cpu 1"),
+        ("in.prom", "cpu {cpu} {time}000", "cpu{"),
+        ("in.lp", "cpu value={cpu} {time}000000000", "cpu"),
+    ],
+)
+def test_a_bad_line_counts_as_a_row(run, tmp_path, name, line, bad):
+    lines = [line.format(time=int(time.timestamp()), **row) for time, row in metrics().iterrows()]
+    lines[5] = lines[16] = lines[18] = bad
+    (tmp_path / name).write_text("time,cpu,disk\n" * (name == "in.csv") + "\n".join(lines))
+    for where in ("--row=17", "--row=-383", "--at=2026-03-01T00:17Z"):
+        assert run(name, where).stdout.startswith("Row 17 at 2026-03-01T00:17:00Z, against 396 other rows")
+    assert run(name, "--row=16").exit_code == 1
+
+
 def test_options_narrow_the_search(run):
     options = "--min-size=2 --max-size=2 --top=2 --ignore=disk --weight=memory=0.5 --search=beam"
     ranking = json.loads(run("in.csv", "--row=17", "--json", *options.split()).stdout)

@@ -36,7 +36,7 @@ class Read:
             rows, columns = np.nonzero(np.isfinite(batch.values))
             names = map(str, batch.identify(rows, columns)) if len(rows) else []
             self.samples += zip(names, batch.times[rows].tolist(), batch.values[rows, columns].tolist(), strict=True)
-            for reason, size, describe in batch.rejections:
+            for reason, size, describe, _ in batch.rejections:
                 self.rejected[reason] += size
                 self.messages += map(describe, range(min(size, 20)))
 
@@ -89,6 +89,6 @@ class Replay:
     def rejected(self):
         counts = Counter()
         for report in self.reports:
-            for reason, size, _ in report.rejections:
+            for reason, size, *_ in report.rejections:
                 counts[reason] += size
         return counts
