@@ -5,19 +5,17 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
-import polars as pl
 
-from streamod.core.arrays import Floats, State
+from streamod.core.arrays import State
 from streamod.core.scores import Rows, Scores
-from streamod.core.settings import TimeZone
 from streamod.detectors.base import CriticalAt, Model, ModelSettings
 from streamod.detectors.reshaping import RESHAPINGS
+from streamod.formats.zones import utc_offsets
 from streamod.kernels.auto.habits import RANKED
 from streamod.kernels.auto.judge import score_and_learn
 from streamod.kernels.auto.memory import MEMORY
 from streamod.kernels.auto.series import SERIES
 
-LAST_SECOND = 253402214400  # late in the year 9999
 _LARGEST_LOG = 709.0  # of a float
 
 
@@ -28,8 +26,6 @@ class AutoSettings(ModelSettings):
 
     critical_at: CriticalAt = 3.0
     """The score from which an incident is critical, or `never`."""
-    timezone: TimeZone = "UTC"
-    """The zone whose clock the rhythm follows, so that daylight saving raises no alert."""
     transform: Literal["none", "log1p"] = "none"
     """`log1p` judges a metric that varies by factors, such as traffic, so that a drop at night counts like one at noon.
     Alerts and bands stay in the metric's own unit."""
@@ -78,16 +74,3 @@ class AutoModel(Model):
         offsets, state = utc_offsets(rows.times, self._zone), (self.state["series"], self.state["memories"])
         arguments = (*rows, offsets, self._min_deviation, *state, *self._scratch, scores.verdicts)
         return partial(score_and_learn, *arguments)
-
-
-def utc_offsets(times: Floats, zone: str) -> Floats:
-    """Seconds that the zone's clock is ahead of UTC.
-
-    >>> utc_offsets(np.array([1774745999.0, 1774746000.0]), "Europe/Berlin").tolist()
-    [3600.0, 7200.0]
-    """
-    if zone == "UTC":
-        return np.zeros(len(times))
-    utc = pl.Series(np.clip(times, 0, LAST_SECOND).astype(np.int64) * 1000).cast(pl.Datetime("ms"))
-    local = utc.dt.replace_time_zone("UTC").dt.convert_time_zone(zone).dt.replace_time_zone(None)
-    return (local - utc).dt.total_seconds().to_numpy().astype(np.float64)

@@ -10,7 +10,7 @@ from streamod.core.arrays import State, Stateful
 from streamod.core.durations import Span
 from streamod.core.scores import Rows, Scores
 from streamod.core.selector import Selector
-from streamod.core.settings import Component, Duration, LocalPath, Match, SamplesOrDuration, written_as
+from streamod.core.settings import Component, Duration, LocalPath, Match, SamplesOrDuration, TimeZone, written_as
 from streamod.core.stage import Detector
 
 MAX_FEATURES = 1000
@@ -106,7 +106,10 @@ class ModelSettings(DetectorSettings):
     align: Duration | None = None
     """How far apart in time the samples of one row may be. The default follows from the metrics' interval."""
     calendar: list[Literal["hour", "weekday", "day", "month"]] = Field(default_factory=list, max_length=4)
-    """Add these parts of the time, in UTC, to the row."""
+    """Add these parts of the time to the row."""
+    timezone: TimeZone = "UTC"
+    """The zone of `calendar`, and of the rhythms that `auto` and `joint` learn, so that daylight saving raises no
+    alert."""
     sensitivity: PositiveFloat = 1.0
     """Multiplies the score."""
     direction: Literal["both", "up", "down"] = "both"

@@ -1,6 +1,5 @@
 """Several metrics judged together, with no settings."""
 
-import logging
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
@@ -11,11 +10,11 @@ from pydantic import model_validator
 from streamod.core.arrays import State
 from streamod.core.scores import Rows, Scores
 from streamod.detectors.base import Model, ModelSettings
+from streamod.formats.zones import utc_offsets
 from streamod.kernels.joint.history import FEATURE, FORECASTS, GROUP, HALF_HOURS, LATEST, SPREAD, TAIL, WAYS, Row
 from streamod.kernels.joint.scoring import score_and_learn
 
 MAX_JOINT_FEATURES = 256
-log = logging.getLogger(__name__)
 
 
 class JointSettings(ModelSettings):
@@ -28,12 +27,15 @@ class JointSettings(ModelSettings):
     takes = "features"
 
     def model(self, width: int) -> Model:
-        if unused := [name for name in self.calendar if name in ("day", "month")]:
-            log.warning("joint knows daily and weekly rhythms only, so %r in 'calendar' has no effect", unused[0])
         return JointModel(self, width - len(self.calendar))
 
     @model_validator(mode="after")
-    def _narrow_enough(self) -> Self:
+    def _within_reach(self) -> Self:
+        if unknown := [name for name in self.calendar if name in ("day", "month")]:
+            raise ValueError(
+                f"joint learns daily and weekly rhythms only; take {unknown[0]!r} out of 'calendar', "
+                "or use a type that scores it as a feature, such as 'isolation_forest'"
+            )
         if len(self.features) > MAX_JOINT_FEATURES:
             raise ValueError(
                 f"joint takes at most {MAX_JOINT_FEATURES} features, as its time and memory grow with their square; "
@@ -59,6 +61,7 @@ class JointModel(Model):
             tails=(TAIL, (FORECASTS, WAYS)),
         )
         self._metrics = metrics
+        self._zone = settings.timezone
         self._adapts = settings.learn
         self._row = Row.blank(metrics)
 
@@ -71,8 +74,9 @@ class JointModel(Model):
         return scores
 
     def bind(self, rows: Rows, scores: Scores) -> Callable[[], object]:
-        return self._call(rows, scores) if rows.values.shape[1] == self._metrics else super().bind(rows, scores)
+        only_kernel = rows.values.shape[1] == self._metrics and self._zone == "UTC"
+        return self._call(rows, scores) if only_kernel else super().bind(rows, scores)
 
     def _call(self, rows: Rows, scores: Scores) -> Callable[[], object]:
         named: dict[str, Any] = self.state.arrays | {"adapts": self._adapts, "row": self._row} | scores._asdict()
-        return partial(score_and_learn, **rows._asdict(), **named)
+        return partial(score_and_learn, **rows._asdict(), utc_offsets=utc_offsets(rows.times, self._zone), **named)

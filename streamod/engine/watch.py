@@ -15,7 +15,7 @@ from streamod.core.series import Series, Slots
 from streamod.core.stage import UNWATCHED, Detector, Resumption
 from streamod.detectors.base import Model, ModelSettings
 from streamod.detectors.policy import policy_of
-from streamod.engine.calendar import CALENDAR
+from streamod.engine.calendar import calendar_features
 from streamod.engine.causes import Causes
 from streamod.engine.warm_up import splitting_label
 from streamod.joins.feature_join import FeatureJoin, JoinRule
@@ -138,8 +138,8 @@ class Watch(Detector):
 
     def _rows(self, routed: Routed) -> Rows:
         values, learn = routed.values, np.zeros(len(routed.slots), bool)
-        if self.settings.calendar:
-            values = np.column_stack([values, *(CALENDAR[name](routed.times) for name in self.settings.calendar)])
+        if parts := self.settings.calendar:
+            values = np.column_stack([values, *calendar_features(routed.times, parts, self.settings.timezone)])
         if self.settings.learn or self._teaching:
             spare_absurd(routed.slots, values, self.state["progress"], learn)
         return Rows(routed.slots, routed.times, values, learn)

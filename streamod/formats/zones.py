@@ -1,4 +1,4 @@
-"""From the time on a wall clock to Unix seconds."""
+"""Between the time on a wall clock and Unix seconds."""
 
 from datetime import datetime
 from functools import cache
@@ -9,6 +9,7 @@ import polars as pl
 
 from streamod.core.arrays import Fingerprints, Floats
 
+_LAST_SECOND = 253402214400  # late in the year 9999
 # Hours east of UTC. CST, IST, BST and others stand for several zones, so they need the source's `timezone`.
 _ABBREVIATIONS = {
     "z": 0,
@@ -56,6 +57,19 @@ def from_wall_clock(wall: Floats, zone: str) -> tuple[Floats, Floats]:
         for which in ("earliest", "latest")
     )
     return wall + (earlier.to_numpy() - whole), wall + (later.to_numpy() - whole)
+
+
+def utc_offsets(times: Floats, zone: str) -> Floats:
+    """Seconds that the zone's clock is ahead of UTC.
+
+    >>> utc_offsets(np.array([1774745999.0, 1774746000.0]), "Europe/Berlin").tolist()
+    [3600.0, 7200.0]
+    """
+    if zone == "UTC":
+        return np.zeros(len(times))
+    utc = pl.Series(np.clip(times, 0, _LAST_SECOND).astype(np.int64) * 1000).cast(pl.Datetime("ms"))
+    local = utc.dt.replace_time_zone("UTC").dt.convert_time_zone(zone).dt.replace_time_zone(None)
+    return (local - utc).dt.total_seconds().to_numpy().astype(np.float64)
 
 
 def from_named_zone(wall: Floats, name: str, home: str) -> tuple[Floats, Floats]:

@@ -55,7 +55,7 @@ def test_it_takes_what_streamod_takes(editor, text):
         ("detector: []", "detector"),
         ("detectors: [{sensitivty: 2}]", "sensitivty"),
         ("detectors: [{type: auto, k: 2}]", "'k'"),
-        ("detectors: [{features: [a, b], timezone: UTC}]", "timezone"),
+        ("detectors: [{features: [a, b], transform: log1p}]", "transform"),
         ("detectors: [zscor]", "zscor"),
         ("detectors: [{direction: sideways}]", "sideways"),
         ("detectors: [{for: 5 minutes}]", "5 minutes"),

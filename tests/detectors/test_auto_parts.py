@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from streamod.detectors.auto import AutoSettings, utc_offsets
+from streamod.detectors.auto import AutoSettings
+from streamod.formats.zones import utc_offsets
 from streamod.kernels.auto import memory, records
 from tests.detectors.driving import feed, rows_of
 from tests.detectors.scenes import DAY, HOUR, MINUTE, MONDAY, Scene, daily_wave

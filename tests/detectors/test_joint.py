@@ -6,6 +6,7 @@ from scipy.signal import lfilter
 from scipy.spatial.distance import mahalanobis
 
 from streamod.detectors.joint import JointSettings
+from streamod.sources.demo.fleet import LINK, METRICS, Fleet
 from tests.detectors.driving import START, capped, feed, rows_of
 
 DAY = 1440  # rows, at one a minute
@@ -193,6 +194,28 @@ def test_a_nightly_job_is_learned_but_not_excused_at_noon():
     assert [row for row in starts(scored(values)) if row > 3 * DAY] == [9 * DAY + 720]
 
 
+@pytest.mark.parametrize("every", [2.0, 5.0])
+@pytest.mark.parametrize("hour", [0, 2, 10, 12])
+def test_the_second_day_of_a_rhythm_begins_quietly(every, hour):
+    times = START + 3600 * hour + np.arange(0, 50 * 3600, every)
+    link = [metric.name in LINK and metric.host == "edge-2" for metric in METRICS]
+    assert not incidents(scored(Fleet(2 * START).readings(times)[:, link], times=times))
+
+
+@pytest.mark.parametrize(("change", "before", "after"), [(1774746000, 1, 2), (1792890000, 2, 1)])
+def test_daylight_saving_is_quiet_in_the_right_zone(change, before, after):
+    times = change + 60.0 * np.arange(-20 * DAY, 5 * DAY)
+    hours = (times / 3600 + np.where(times < change, before, after))[:, None] % 24
+    values = noise(len(times), 3) + 30 * np.cos(hours * np.pi / 12) + 50 * ((hours >= 5) & (hours < 5.1))
+
+    def alerts(**keys):
+        scores = feed(JointSettings(features=["a", "b", "c"], **keys).model(3), rows_of(values, times=times))
+        return [row for row in starts(scores) if row > 7 * DAY]
+
+    assert alerts()
+    assert not alerts(timezone="Europe/Berlin")
+
+
 def office(days):
     """Busy by day from Monday to Friday. The first day is a Thursday."""
     working = np.repeat((np.arange(days) + 3) % 7 < 5, DAY)[:, None]
@@ -241,6 +264,12 @@ def test_a_frozen_model_accepts_the_whole_range_that_it_was_trained_on(count, ev
     model = JointSettings(features=["a", "b", "c"], learn=False).model(3)
     feed(model, rows_of(values[:count], every=every))
     assert starts(feed(model, rows_of(values[count:], every=every, learn=False))) == [count - 1]
+
+
+@pytest.mark.parametrize("part", ["day", "month"])
+def test_a_calendar_that_it_cannot_follow_is_refused(part):
+    with pytest.raises(ValidationError, match=f"take '{part}' out of 'calendar'"):
+        JointSettings(features=["a", "b"], calendar=["hour", part])
 
 
 def test_too_many_features_are_refused():

@@ -85,6 +85,12 @@ def test_calendar_features_follow_the_metrics():
     assert replay.rows == [[1, 2, 13, 4, 6, 3]]
 
 
+def test_calendar_features_are_of_the_detectors_zone():
+    saturday = START - 3600
+    replay = joining(calendar=["hour", "weekday", "day", "month"], timezone="Asia/Tokyo")
+    assert replay.send([("a", saturday, 1), ("b", saturday, 2)]).rows == [[1, 2, 8, 6, 1, 3]]
+
+
 def test_features_that_never_meet_are_pointed_out():
     assert "never saw the features 'b'" in joining().values([1], "a").finish().engine.doubts()[0]
     apart = joining().send([("a", {"core": "0"}, 0, 1), ("b", {}, 0, 1)]).finish()

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamod.core.arrays import Floats, Record
 from streamod.kernels.compile import step
-from streamod.kernels.joint.history import DAY, HALF_HOURS, LATEST, History, Moment
+from streamod.kernels.joint.history import DAY, HALF_HOURS, LASTING, LATEST, History, Moment
 from streamod.kernels.moments import usable_deviation
 
 PROFILE_CYCLES = 7.0  # days or weeks that the profile remembers
@@ -18,13 +18,14 @@ STEPS_TO_TRUST = 8.0
 
 
 @step
-def moment_of(history: History, time: float) -> Moment:
+def moment_of(history: History, time: float, utc_offset: float) -> Moment:
     group, cycle = history.group, len(history.visits)
-    half_hours = time * (HALF_HOURS / DAY)
+    half_hours = (time + utc_offset) * (HALF_HOURS / DAY)
     whole = np.floor(half_hours)
     earlier = int(whole % cycle)
+    opens = (group["clock"] + utc_offset) * (HALF_HOURS / DAY) < whole
     after_gap = time - group["clock"] > GAP * group["interval"] > 0
-    return Moment(time, earlier, (earlier + 1) % cycle, half_hours - whole, earlier % HALF_HOURS, after_gap)
+    return Moment(time, earlier, (earlier + 1) % cycle, half_hours - whole, earlier % HALF_HOURS, opens, after_gap)
 
 
 @step
@@ -59,6 +60,21 @@ def visit(visits: Floats, moment: Moment) -> tuple[float, float]:
     visits[moment.earlier] += 1 - share
     visits[moment.later] += share
     return (1 - share) / (visits[moment.earlier] + 1), share / (visits[moment.later] + 1)
+
+
+@step
+def join_ends(history: History, moment: Moment) -> None:
+    """Tilts the first cycle's profile so that it ends where it began. The level has taken the difference."""
+    profile, excess = history.profile, 0.0
+    cycle, width = profile.shape
+    for j in range(width):
+        z = (profile[moment.earlier, j] - profile[moment.later, j]) / history.spreads[LASTING, j]["scale"]
+        excess += z * z - 1
+    if excess > 0:  # else it is noise. A tilt of only some features would put them out of step
+        for j in range(width):
+            difference = profile[moment.earlier, j] - profile[moment.later, j]
+            for ahead in range(cycle - 1):
+                profile[(moment.later + ahead) % cycle, j] += difference * (1 - ahead / (cycle - 1))
 
 
 @step

@@ -103,4 +103,5 @@ class Moment(NamedTuple):
     later: int
     share: float  # of the later one
     half_hour: int  # of the day
+    opens: bool  # whether it is the first row in that half hour
     after_gap: bool

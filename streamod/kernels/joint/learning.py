@@ -5,7 +5,15 @@ import math
 from streamod.core.arrays import Record
 from streamod.kernels.compile import step
 from streamod.kernels.joint.distance import add_products, invert
-from streamod.kernels.joint.forecast import advance_clock, least_scale, level_rows, middle_and_spread, note_value, visit
+from streamod.kernels.joint.forecast import (
+    advance_clock,
+    join_ends,
+    least_scale,
+    level_rows,
+    middle_and_spread,
+    note_value,
+    visit,
+)
 from streamod.kernels.joint.history import (
     FORECASTS,
     HALF_HOURS,
@@ -85,8 +93,11 @@ def _learn_spreads(history: History, row: Row, trust: float) -> None:
 
 @step
 def _learn_forecasts(history: History, row: Row, moment: Moment, trust: float, memory: float, adapts: bool) -> None:
+    first_cycle = history.group["days"] * HALF_HOURS < len(history.visits)
+    if first_cycle and moment.opens and history.visits[moment.later] > 0:
+        join_ends(history, moment)
     # In its first cycle the profile merely follows the data, which would flatter a model that is then frozen.
-    shapes = adapts or history.group["days"] * HALF_HOURS >= len(history.visits)
+    shapes = adapts or not first_cycle
     early_share, late_share = visit(history.visits, moment) if shapes else (0.0, 0.0)
     recent_rate = _recent_rate(history.tails[SUDDEN, TOGETHER], row.distances[SUDDEN, TOGETHER]) if adapts else 0.0
     if moment.after_gap and adapts:

@@ -30,6 +30,7 @@ def score_and_learn(
     times: Floats,
     values: Floats,
     learn: Flags,
+    utc_offsets: Floats,
     groups: Records,
     features: Records,
     latest: Floats,
@@ -62,7 +63,7 @@ def score_and_learn(
         for j in range(width):
             value = values[i, j]
             row.values[j] = math.copysign(LARGEST, value) if abs(value) > LARGEST else value
-        moment, score, unexcused = moment_of(history, times[i]), math.nan, math.nan
+        moment, score, unexcused = moment_of(history, times[i], utc_offsets[i]), math.nan, math.nan
         known = _compare(history, row, moment, usual[i])
         if known:
             _measure(history, row, width - known)
