@@ -1,12 +1,11 @@
 """The decorators that turn Python into machine code, and the cache that keeps it."""
 
 import hashlib
-import inspect
 import logging
 import re
 import tempfile
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -32,21 +31,17 @@ def scanning_kernel(function: F) -> F:
     return _cached(function, _nrt=False)
 
 
-def direct(call: Callable[[], object]) -> Callable[[], object]:
-    """Has a `partial` of a kernel skip the check of its arguments' types, which takes longer than scoring a row."""
-    if not (isinstance(call, partial) and hasattr(call.func, "py_func")):
-        return call
-    compiled: Any = call.func
-    arguments = inspect.signature(compiled.py_func).bind(*call.args, **call.keywords).args
-    return partial(compiled.compile(tuple(map(numba.typeof, arguments))), *arguments)
+def brief_kernel(function: F) -> F:
+    """A scanning kernel that keeps the GIL, since giving it up would take longer than its work."""
+    return _cached(function, _nrt=False, nogil=False)
 
 
-def _cached(function: F, **options: bool) -> F:
+def _cached(function: F, nogil: bool = True, **options: bool) -> F:
     configured = numba.config.CACHE_DIR
     folder, writable = _cache_folder(), not _cache_fault()
     numba.config.CACHE_DIR = str(folder / _source_digest(Path(function.__code__.co_filename)))
     try:
-        return cast(F, numba.njit(function, cache=writable, nogil=True, error_model="numpy", **options))
+        return cast(F, numba.njit(function, cache=writable, nogil=nogil, error_model="numpy", **options))
     finally:
         numba.config.CACHE_DIR = configured
 

@@ -2,6 +2,8 @@ import copy
 import inspect
 import pickle
 from datetime import UTC, datetime
+from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -111,6 +113,14 @@ def test_a_feature_that_appears_later_is_watched_and_the_others_are_not_forgotte
     assert model.score_one({"a": 50, "b": 50, "c": 50}) < 1 < model.score_one({"a": 50, "b": 50, "c": 95})
 
 
+@pytest.mark.parametrize("rows", [300, 1500])
+def test_a_new_feature_starts_a_model_on_the_last_1024_rows(rows):
+    early, late = noise(rows, "ab"), noise(100, seed=1)
+    afresh = taught(streamod.Gaussian(features=list("abc"), half_life=100), early[-1024:])
+    widened = taught(streamod.Gaussian(half_life=100), early)
+    np.testing.assert_array_equal(score_then_learn(widened, late)[1:], score_then_learn(afresh, late)[1:])
+
+
 @pytest.mark.parametrize("kind", [streamod.ZScore, streamod.Gaussian])
 class TestInput:
     def test_listed_features_are_all_that_is_read(self, kind):
@@ -124,11 +134,19 @@ class TestInput:
         model.learn_one({"a": gap})
         assert (model.score_one({"a": gap}), model.score_one({}), model.score_one({"a": 60})) == (0, 0, before)
 
-    def test_text_is_refused_by_name(self, kind):
-        model = taught(kind(), noise(100, "a"))
+    @pytest.mark.parametrize("text", ["high", "50"])
+    @pytest.mark.parametrize("names", ["a", "ab"])
+    def test_text_is_refused_by_name(self, kind, names, text):
+        model = taught(kind(), noise(100, names))
         for method in (model.score_one, model.learn_one):
-            with pytest.raises(streamod.InputError, match="'a' is 'high', not a number"):
-                method({"a": "high"})
+            with pytest.raises(streamod.InputError, match=f"'a' is '{text}', not a number"):
+                method(dict.fromkeys(names, text))
+
+    @pytest.mark.parametrize("number", [int, np.float32, np.int64, Decimal, Fraction])
+    @pytest.mark.parametrize("names", ["a", "ab"])
+    def test_any_kind_of_number_will_do(self, kind, names, number):
+        model = taught(kind(), noise(100, names))
+        assert model.score_one(dict.fromkeys(names, number(70))) == model.score_one(dict.fromkeys(names, 70.0)) > 1
 
     def test_a_time_is_a_datetime_or_seconds(self, kind):
         frame, seconds = noise(100, "a"), 1_772_323_200 + np.arange(100) ** 2
