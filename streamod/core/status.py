@@ -14,7 +14,6 @@ class SinkHealth:
 
     failures: int = 0
     last_error: str = ""  # holds no secret, and stays after the sink has recovered
-    failed_at: float | None = None
     succeeded_at: float | None = None
     failing: set[str] = field(default_factory=set)  # the destinations whose latest attempt failed
     waiting: dict[str, int] = field(default_factory=dict)  # alerts in each destination's outbox
@@ -25,7 +24,7 @@ class SinkHealth:
 
     def note_failure(self, error: str, destination: str = "") -> None:
         self.failures += 1
-        self.last_error, self.failed_at = error, time.time()
+        self.last_error = error
         self.failing.add(destination)
 
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from streamod.core.alert import format_time
-from streamod.sinks.courier import Outbox
+from streamod.sinks.courier import REFUSALS, Outbox
 from streamod.web.client import HttpError
 
 RENEW_SECONDS = 60.0
@@ -23,7 +23,6 @@ LIFETIME_SECONDS = 240.0  # of an open alert that is not renewed
 RESOLUTION_REPEATS = 5
 BATCH_ALERTS = 256
 _SKEW_SECONDS = 1.0  # an end must have passed by Alertmanager's clock too
-_REFUSALS = (400, 413, 422)
 
 
 class Update(NamedTuple):
@@ -60,6 +59,7 @@ class AlertmanagerOutbox(Outbox[Update]):
         self._held_until = OrderedDict[str, float]()
         self._packed: list[tuple[str, _Notice, int]] = []
         self._packed_at = 0.0
+        self._batch_alerts = BATCH_ALERTS
         self._last_round = False
 
     def __len__(self) -> int:
@@ -87,15 +87,19 @@ class AlertmanagerOutbox(Outbox[Update]):
     def pack(self, now: float) -> bytes:
         soon = now + RENEW_SECONDS / 10  # so that renewals travel together
         renewals = takewhile(lambda identity: self._renew_at[identity] <= soon, self._renew_at)
-        identities = dict.fromkeys(islice(chain(self._news, renewals), BATCH_ALERTS))
+        identities = dict.fromkeys(islice(chain(self._news, renewals), self._batch_alerts))
         self._packed = [(each, self._notices[each], self._notices[each].revision) for each in identities]
         self._packed_at = now
         wall = time.time() - time.monotonic()
         return orjson.dumps([self._posted(identity, now, wall) for identity in identities])
 
     def settle(self, now: float, error: HttpError | None) -> bool:
-        if error and error.status not in _REFUSALS:
+        """A refusal may have cost any part of the batch, so batches are halved until the faulty alert is alone."""
+        if error and error.status not in REFUSALS:
             return True
+        self._batch_alerts = max(len(self._packed) // 2, 1) if error else min(2 * self._batch_alerts, BATCH_ALERTS)
+        if error and len(self._packed) > 1:
+            return False
         for identity, notice, revision in self._packed:
             if self._notices.get(identity) is not notice:
                 continue

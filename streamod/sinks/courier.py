@@ -16,6 +16,7 @@ from streamod.web.client import HttpClient, HttpError, SafeUrl
 FIRST_PAUSE = 0.5  # seconds after a failure; it doubles with each further one
 LONGEST_PAUSE = 30.0
 LONGEST_RETRY_AFTER = 600.0
+REFUSALS = (400, 409, 413, 422)  # the fault is in the body, so the same body is not sent again
 _LOG_SECONDS = 60.0
 _JSON = {"Content-Type": "application/json"}
 log = logging.getLogger(__name__)
@@ -48,7 +49,7 @@ class Outbox(ABC, Generic[Item]):
 
     @abstractmethod
     def settle(self, now: float, error: HttpError | None) -> bool:
-        """Takes the outcome of the request, and says whether to try it again."""
+        """Takes the outcome of the request, and says whether the server needs a pause before another try."""
 
     @abstractmethod
     def wind_down(self) -> None:
@@ -151,11 +152,11 @@ class Courier(Generic[Item]):
         with self._changed:
             if error and self._stopped:
                 return
-            now = time.monotonic()
+            now, lost = time.monotonic(), self.outbox.lost
             again = self.outbox.settle(now, error)
             if error:
                 self._health.note_failure(str(error), self.name)
-                outcome = "trying again" if again else "dropped"
+                outcome = "dropped" if self.outbox.lost > lost else "trying again"
                 self._complain(outcome, f"{error}; {outcome}")
             else:
                 self._health.note_success(self.name)

@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from streamod.sinks.courier import Outbox
+from streamod.sinks.courier import REFUSALS, Outbox
 from streamod.web.client import HttpError
 
-_WORTH_RETRYING = (0, 408, 425, 429)  # and every 5xx
+_SUSPICIOUS = (403, 404, 500)  # the server's fault as a rule, but a firewall or a handler may trip on one alert
 _FAULTS_BEFORE_YIELDING = 3
 
 
@@ -27,7 +27,8 @@ class WebhookOutbox(Outbox[Letter]):
         self._limit = limit
         self._letters = deque[Letter]()
         self._packed = 0  # how many from the front are under way
-        self._faults = 0
+        self._faults = 0  # suspicious ones, since the server last took something
+        self._passed_over: set[Letter] = set()
 
     def __len__(self) -> int:
         return len(self._letters)
@@ -35,7 +36,7 @@ class WebhookOutbox(Outbox[Letter]):
     def add(self, items: Sequence[Letter], now: float) -> None:
         self._letters += items
         while len(self._letters) > self._limit:
-            self._letters.popleft()
+            self._passed_over.discard(self._letters.popleft())
             self._packed = max(0, self._packed - 1)
             self.lost += 1
 
@@ -48,16 +49,14 @@ class WebhookOutbox(Outbox[Letter]):
 
     def settle(self, now: float, error: HttpError | None) -> bool:
         packed, self._packed = self._packed, 0
-        self._faults = self._faults + 1 if error and error.status == 500 else 0
-        if error and (error.status >= 500 or error.status in _WORTH_RETRYING):
-            if self._faults >= _FAULTS_BEFORE_YIELDING and self._letters:
-                # This one may be what the receiver trips on, so other incidents go first.
-                suspect = self._letters[0].incident
-                self._letters = deque(sorted(self._letters, key=lambda letter: letter.incident == suspect))
+        if error is None:
+            self._faults = 0
+        elif error.status in REFUSALS or (packed and error.status in _SUSPICIOUS and self._is_singled_out(error)):
+            self.lost += packed
+        else:
             return True
-        self.lost += packed if error else 0
         for _ in range(packed):
-            self._letters.popleft()
+            self._passed_over.discard(self._letters.popleft())
         return False
 
     def wind_down(self) -> None:
@@ -68,3 +67,15 @@ class WebhookOutbox(Outbox[Letter]):
 
     def restore(self, saved: Any, now: float) -> None:
         self.add([Letter(*fields) for fields in saved], now)
+
+    def _is_singled_out(self, error: HttpError) -> bool:
+        """Notes a fault. If they keep coming, other incidents go first, which shows whether the letter is to blame."""
+        suspect, self._faults = self._letters[0], self._faults + 1
+        if self._faults < _FAULTS_BEFORE_YIELDING:
+            return False
+        if self._faults == _FAULTS_BEFORE_YIELDING and suspect in self._passed_over and error.status < 500:
+            return True
+        self._passed_over.add(suspect)
+        ranks = {letter.incident: 1 for letter in self._passed_over} | {suspect.incident: 2}
+        self._letters = deque(sorted(self._letters, key=lambda letter: ranks.get(letter.incident, 0)))
+        return False

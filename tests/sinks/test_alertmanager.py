@@ -5,6 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from streamod.core.errors import StreamodError
 from streamod.core.report import Report
 from streamod.core.series import Series
 from streamod.core.status import Status
@@ -103,6 +104,21 @@ def test_any_labels_are_accepted_and_none_is_lost(alertmanager, open_sink):
     own = {"alertname": "MetricSilent", "metric": "cpu", "detector": "z", "severity": "page", "team": "db"}
     renamed = {"exported_k8s_pod": "1", "exported_alertname": "3", "exported_severity": "4", "exported___name__": "5"}
     assert active["labels"] == own | renamed | {"k8s_pod": "2", "_": "6", "job": text}
+
+
+@pytest.mark.parametrize("fault", [{"labels": {"": "no name"}}, {"generatorURL": "not a URL"}])
+def test_an_invalid_alert_costs_only_itself(alertmanager, open_sink, fault):
+    """Alertmanager keeps the rest of the batch after the first fault, but not after the second."""
+    alertmanager.start()
+    status = Status()
+    sink = open_sink("alertmanager", status, urls=[alertmanager.url])
+    updates = [sink.prepare(alert(host=str(n))) for n in range(300)]
+    updates[77].content.update(fault)
+    sink.prepare = lambda update: update
+    sink.send([Report(alerts=updates)])
+    with pytest.raises(StreamodError, match=r"^1 alert could not be delivered"):
+        sink.close()
+    assert (len(alertmanager.active()), status.dropped["alertmanager"]) == (299, 1)
 
 
 def hosts(server):

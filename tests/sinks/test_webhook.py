@@ -55,7 +55,7 @@ def test_failures_are_retried_in_order_and_noted(receiver, open_sink):
     health = status.sinks["webhook"]
     assert hosts(server) == ["a", "b"]
     assert (health.failures, health.last_error, health.failing) == (4, f"{server.url}: HTTP 502", set())
-    assert health.failed_at < health.succeeded_at <= time.time()
+    assert health.succeeded_at <= time.time()
 
 
 def test_retry_after_is_obeyed_even_at_the_exit(receiver, open_sink):
@@ -68,7 +68,23 @@ def test_retry_after_is_obeyed_even_at_the_exit(receiver, open_sink):
     assert len(server.requests) == 1
 
 
-@pytest.mark.parametrize(("status_code", "dropped"), [(400, 1), (500, 0)])
+@pytest.mark.parametrize("status_code", [302, 401, 403, 404, 410])
+def test_alerts_outlast_a_wrong_token_or_a_missing_route(receiver, open_sink, status_code):
+    answers = iter([200, *[status_code] * 5, 503, *[status_code] * 5])
+    server, status = receiver(lambda request: next(answers, 200)), Status()
+    send(open_sink("webhook", status, url=server.url), *(alert(host=host) for host in "abc"))
+    server.wait_for(3)
+    assert (sorted(hosts(server)), status.dropped["webhook"]) == (["a", "b", "c"], 0)
+
+
+def test_an_alert_that_alone_is_forbidden_is_dropped_in_the_end(receiver, open_sink):
+    server, status = receiver(lambda request: 403 if b"poison" in request.body else 200), Status()
+    send(open_sink("webhook", status, url=server.url), alert(host="poison"), alert(host="b"))
+    eventually(lambda: status.dropped["webhook"] == 1)
+    assert [request.status for request in server.requests] == [403, 403, 403, 200, 403, 403, 403]
+
+
+@pytest.mark.parametrize(("status_code", "dropped"), [(400, 1), (409, 1), (500, 0)])
 def test_an_alert_that_the_receiver_trips_on_does_not_block_the_rest(receiver, open_sink, status_code, dropped):
     server, status = receiver(lambda request: status_code if b"poison" in request.body else 200), Status()
     send(open_sink("webhook", status, url=server.url), alert(host="poison"), alert(host="b"), alert(host="c"))
