@@ -2,7 +2,7 @@
 #
 # Requests are counted each minute by status class. For request times, end nginx's
 # log_format with $request_time. To try this on last week's log first:
-#   streamod run --config logs.yaml /var/log/nginx/access.log.1
+#   streamod backtest --config logs.yaml /var/log/nginx/access.log.1
 
 sources:
   - type: tail
