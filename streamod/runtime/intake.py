@@ -89,6 +89,9 @@ class Intake:
             self._handle(event)
         elif event:
             event()
+        for feed in self.feeds.values():  # one that has failed is silent, which must show while the others go on
+            if feed.failed and feed.source.live and not feed.running and (tick := feed.due_tick(wall_clock())):
+                self._handle(tick)
 
     def positions(self) -> dict[str, Any]:
         """Where each source stands. The engine has had everything before that, and gets no more until `pump`."""
@@ -156,9 +159,14 @@ class SourceFeed:
     def caught_up(self) -> None:
         """Time spent waiting for the engine does not count, since what was sent meanwhile is still unread."""
         now, self._read_at = self._read_at or wall_clock(), None
-        if now >= self._next_tick:
-            self._next_tick = now + TICK_SECONDS
-            self._events.put(Tick(self.settings.name, now))
+        if tick := self.due_tick(now):
+            self._events.put(tick)
+
+    def due_tick(self, now: float) -> Tick | None:
+        if now < self._next_tick:
+            return None
+        self._next_tick = now + TICK_SECONDS
+        return Tick(self.settings.name, now)
 
     def at_rest(self) -> None:
         if not (go_on := self.go_on).is_set():

@@ -11,7 +11,7 @@ SOURCES = Registry[SourceSettings](
         "tail": "tail.source:TailSettings",
         "tcp": "connections:TcpSettings",
         "udp": "udp:UdpSettings",
-        "unix": "connections:UnixSettings",
+        "unix": "unix:UnixSettings",
         "host": "host:HostSettings",
         "http": "http:HttpSettings",
         "scrape": "scrape:ScrapeSettings",

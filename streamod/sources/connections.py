@@ -3,12 +3,9 @@
 import selectors
 import socket
 import time
-from contextlib import suppress
-from pathlib import Path
 
 from streamod.core.batch import Samples
-from streamod.core.errors import StreamodError
-from streamod.core.settings import Address, Listen, LocalPath
+from streamod.core.settings import Address, Listen
 from streamod.formats.reader import LineReader, Stream
 from streamod.sources.base import DRAIN_SECONDS, POLL_SECONDS, Feed, Source
 from streamod.sources.text import BLOCK_BYTES, TextSourceSettings
@@ -16,6 +13,8 @@ from streamod.web.sockets import listen
 
 MAX_CONNECTIONS = 10_000
 MAX_UNFINISHED_BYTES = 64 << 20  # in the half-sent lines of all connections; past it, long ones are dropped
+LONGEST_BACKLOG = 30.0  # seconds; past it time goes on, that much behind, or overload would hide silence for good
+_BACKLOG_BYTES = 1 << 15  # a read this large may have held its sender back
 _LONG_LINE_BYTES = 8192
 _READ_BYTES = 1 << 20
 
@@ -31,16 +30,6 @@ class TcpSettings(TextSourceSettings):
         return Connections(listener, f"tcp {Address(*listener.getsockname()[:2])}", self.reader())
 
 
-class UnixSettings(TextSourceSettings):
-    """Lines from any number of connections to a Unix socket."""
-
-    path: LocalPath
-    """Where to make the socket."""
-
-    def open(self) -> Source:
-        return UnixConnections(self.path, self.reader())
-
-
 class Connections(Source):
     """One thread serves them all, so that their lines are decoded together."""
 
@@ -54,9 +43,12 @@ class Connections(Source):
         self._selector.register(listener, selectors.EVENT_READ)
 
     def run(self, feed: Feed) -> None:
+        behind, caught_up_at = False, time.monotonic()
         while not feed.stopping.is_set():
-            self._serve(feed, POLL_SECONDS)
-            feed.caught_up()
+            behind = self._serve(feed, 0 if behind else POLL_SECONDS) >= _BACKLOG_BYTES
+            if not behind or time.monotonic() - caught_up_at >= LONGEST_BACKLOG:
+                feed.caught_up()
+                caught_up_at = time.monotonic()
         deadline = time.monotonic() + DRAIN_SECONDS
         while time.monotonic() < deadline and self._serve(feed, 0):
             pass
@@ -69,29 +61,33 @@ class Connections(Source):
             key.fileobj.close()  # type: ignore[union-attr]
         self._selector.close()
 
-    def _serve(self, feed: Feed, wait: float) -> bool:
-        ready = self._selector.select(wait)
-        for key, _ in ready:
-            if key.fileobj is self._listener:
-                self._accept(feed)
-            else:
-                assert isinstance(key.fileobj, socket.socket)
-                self._receive(key.fileobj, key.data, feed)
-            if self._reader.waiting_bytes >= BLOCK_BYTES:
-                feed.put(self._reader.flush())
-        feed.put(self._reader.flush())
-        return bool(ready)
+    def text_of(self, stream: Stream, data: bytes) -> bytes:
+        """The text among the bytes that came next on a connection."""
+        return data
 
-    def _accept(self, feed: Feed) -> None:
+    def _serve(self, feed: Feed, wait: float) -> int:
+        """Reads once from each connection that has something, and returns the size of the largest read."""
+        largest = 0
+        for key, _ in self._selector.select(wait):
+            for ready in self._accept(feed) if key.fileobj is self._listener else (key,):
+                assert isinstance(ready.fileobj, socket.socket)
+                largest = max(largest, self._receive(ready.fileobj, ready.data, feed))
+                if self._reader.waiting_bytes >= BLOCK_BYTES:
+                    feed.put(self._reader.flush())
+        feed.put(self._reader.flush())
+        return largest
+
+    def _accept(self, feed: Feed) -> list[selectors.SelectorKey]:
+        accepted = list[selectors.SelectorKey]()
         while True:
             try:
                 connection, peer = self._listener.accept()
             except (BlockingIOError, ConnectionError):
-                return
+                return accepted
             except OSError as error:  # out of file descriptors: the sender waits in the backlog
                 feed.put([Samples.failure("connection_limit", f"{self.description}: cannot accept: {error.strerror}")])
                 feed.stopping.wait(0.05)
-                return
+                return accepted
             self._accepted += 1
             name = str(Address(*peer[:2])) if isinstance(peer, tuple) else f"connection {self._accepted}"
             if len(self._selector.get_map()) > MAX_CONNECTIONS:
@@ -102,21 +98,21 @@ class Connections(Source):
             else:
                 connection.setblocking(False)
                 connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-                self._selector.register(connection, selectors.EVENT_READ, Stream(name))
+                accepted.append(self._selector.register(connection, selectors.EVENT_READ, Stream(name)))
 
-    def _receive(self, connection: socket.socket, stream: Stream, feed: Feed) -> None:
+    def _receive(self, connection: socket.socket, stream: Stream, feed: Feed) -> int:
         held = len(stream.partial)
         try:
             data = connection.recv(_READ_BYTES)
         except BlockingIOError:
-            return
+            return 0
         except OSError as error:
             data = b""
             if stream.partial:  # half a number would pass for a sample
                 stream.partial.clear()
                 feed.put([Samples.failure("cut_short", f"{stream.name}: {error.strerror} in the middle of a line")])
         if data:
-            self._reader.feed(stream, data)
+            self._reader.feed(stream, self.text_of(stream, data))
         else:
             self._reader.end(stream)
             self._selector.unregister(connection)
@@ -126,28 +122,4 @@ class Connections(Source):
             self._unfinished -= len(stream.partial)
             stream.overlong, stream.partial = True, bytearray()
             feed.put([Samples.failure("line_too_long", f"{stream.name}: too many senders have long lines unfinished")])
-
-
-class UnixConnections(Connections):
-    def __init__(self, path: Path, reader: LineReader) -> None:
-        self._path = path
-        listener = socket.socket(socket.AF_UNIX)
-        try:
-            if path.is_socket() and _is_abandoned(path):
-                path.unlink()
-            listener.bind(str(path))
-            listener.listen(socket.SOMAXCONN)
-        except OSError as error:
-            listener.close()
-            raise StreamodError(f"cannot listen on {path}: {error.strerror or error}") from None
-        super().__init__(listener, f"the socket {path}", reader)
-
-    def close(self) -> None:
-        super().close()
-        with suppress(OSError):
-            self._path.unlink()
-
-
-def _is_abandoned(path: Path) -> bool:
-    with socket.socket(socket.AF_UNIX) as probe:
-        return probe.connect_ex(str(path)) != 0
+        return len(data)

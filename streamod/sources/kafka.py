@@ -1,5 +1,6 @@
 """Lines in the messages of a Kafka topic."""
 
+import time
 from collections import defaultdict
 from contextlib import suppress
 from typing import Annotated, Any, Literal
@@ -14,6 +15,8 @@ from streamod.sources.text import BLOCK_BYTES, TextSourceSettings
 from streamod.web.client_settings import Secret
 
 BATCH_MESSAGES = 20_000
+JOIN_SECONDS = 120.0  # joining can take 45 s after a crash; brokers that stay away for longer count as silence
+FETCH_SECONDS = 5.0  # from getting partitions to their first messages
 _Names = Annotated[list[str], BeforeValidator(lambda names: names.split(",") if isinstance(names, str) else names)]
 _Option = Annotated[Secret, BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)]
 
@@ -52,7 +55,7 @@ class Kafka(Source):
         self._errors: list[Any] = []
         self._offsets: dict[str, int] = {}  # of the next message, by the name of the partition's stream
         self._restored: dict[str, int] = {}
-        self._joined = False  # which can take 45 s after a crash, while a backlog grows whose windows must stay open
+        self._quiet_from = 0.0  # until then, a backlog may be on its way whose windows must stay open
         self.description = f"the Kafka topic {', '.join(settings.topic)} at {', '.join(settings.brokers)}"
         properties: dict[str, Any] = {
             "bootstrap.servers": ",".join(settings.brokers),
@@ -72,6 +75,7 @@ class Kafka(Source):
             raise ConfigError(f"source {settings.name}: {error.args[0].str()}") from None
 
     def run(self, feed: Feed) -> None:
+        self._quiet_from = time.monotonic() + JOIN_SECONDS
         while not feed.stopping.is_set():
             # `consume` alone would sit on a message until its batch is full or its time is up.
             first = self._consumer.poll(POLL_SECONDS)
@@ -79,7 +83,9 @@ class Kafka(Source):
             self._pass_on(messages, feed)
             self._report_errors(feed)
             feed.at_rest()
-            if self._joined and len(messages) <= BATCH_MESSAGES:
+            if messages and not messages[0].error():
+                self._quiet_from = 0.0
+            if time.monotonic() >= self._quiet_from and len(messages) <= BATCH_MESSAGES:
                 feed.caught_up()
 
     def save(self) -> dict[str, Any]:
@@ -98,7 +104,7 @@ class Kafka(Source):
             if (name := _name(partition.topic, partition.partition)) in self._restored:
                 partition.offset = self._offsets[name] = self._restored[name]
         self._restored = {}  # the rest have gone to other members
-        self._joined = True
+        self._quiet_from = time.monotonic() + FETCH_SECONDS
         (consumer.incremental_assign if self._cooperative else consumer.assign)(partitions)
 
     def _pass_on(self, messages: list[Any], feed: Feed) -> None:

@@ -31,6 +31,7 @@ class Receiver(Source):
         self._inbox = Inbox()
         self._bodies = BodyReader()
         self._path = path
+        self._began = False
 
         @web.middleware
         async def count_refusals(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -50,6 +51,7 @@ class Receiver(Source):
         return web.Response(status=status, text=f"{message}\n")
 
     def run(self, feed: Feed) -> None:
+        self._began = True
         while not feed.stopping.is_set():
             feed.put(self._inbox.take(POLL_SECONDS))
             if not self._inbox.full:
@@ -57,9 +59,12 @@ class Receiver(Source):
         feed.put(self._inbox.take(0, last=True))
 
     def close(self) -> None:
+        self._inbox.closed = True
         self._server.close()
 
     async def receive(self, request: web.Request) -> web.Response:
+        while not (self._began or self._inbox.closed):  # it may never run, as when the rest of its config is refused
+            await asyncio.sleep(_LOOK_SECONDS)
         body = await self._bodies.read(request)
         deadline = time.monotonic() + PATIENCE_SECONDS
         while self._inbox.full:

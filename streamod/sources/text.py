@@ -19,7 +19,7 @@ _EXAMPLES = {
     "graphite": b"a 2.5 1",
     "prometheus": b'# TYPE a counter\na{b="c"} 2.5',
     "influx": b"a,b=c value=2.5 1",
-    "statsd": b"a:2.5|c\nb:c|s",
+    "statsd": b"d:2.5|c\ne:c|s",
     "access_log": b'::1 - - [01/Mar/2026:00:00:00 +0000] "GET / HTTP/1.1" 200 5 "-" "-" 2.5',
     "logfmt": b"time=2026-03-01T00:00:00Z a=2.5 b=c",
 }

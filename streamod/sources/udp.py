@@ -1,4 +1,4 @@
-"""Lines in UDP datagrams."""
+"""Lines in datagrams, over UDP or a Unix socket."""
 
 import select
 import socket
@@ -7,14 +7,16 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 
 from streamod.core.batch import Rejection, Samples
 from streamod.core.settings import Address, Listen
-from streamod.formats.reader import Stream
+from streamod.formats.reader import LineReader, Stream
 from streamod.sources.base import DRAIN_SECONDS, POLL_SECONDS, Feed, Source
-from streamod.sources.text import BLOCK_BYTES, TextSourceSettings
+from streamod.sources.text import BLOCK_BYTES, TextSourceSettings, example_samples
 from streamod.web.sockets import listen
 
+MAX_DATAGRAM_BYTES = 65_535  # only a Unix socket can carry more
 _BUFFER_BYTES = 1 << 24  # as much of it as the system allows
 _REMEMBERED_SENDERS = 10_000
 _SO_MEMINFO = 55
@@ -27,29 +29,39 @@ class UdpSettings(TextSourceSettings):
     """The address to listen on. A bare port is on loopback."""
 
     def open(self) -> Source:
-        return Datagrams(self)
+        listener = listen(self.listen, socket.SOCK_DGRAM)
+        return Datagrams(listener, f"udp {Address(*listener.getsockname()[:2])}", self.reader())
+
+    def examples(self) -> Iterator[Samples]:
+        """Datagrams cannot wait for the compiler, so without a format it gets ready for all that agents send."""
+        if self.format or self.pattern:
+            return super().examples()
+        return chain.from_iterable(map(example_samples, ("graphite", "influx", "statsd")))
 
 
 class Datagrams(Source):
-    def __init__(self, settings: UdpSettings) -> None:
-        self._reader = settings.reader()
-        self._socket = listen(settings.listen, socket.SOCK_DGRAM)
+    def __init__(self, listener: socket.socket, description: str, reader: LineReader) -> None:
+        self.description = description
+        self._reader = reader
+        self._socket = listener
         self._socket.setblocking(False)
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER_BYTES)
         self._dropped = 0
         self._stream_of = lru_cache(_REMEMBERED_SENDERS)(
-            lambda sender: Stream(str(Address(*sender[:2])), untitled=True)
+            lambda sender: Stream(
+                str(Address(*sender[:2])) if isinstance(sender, tuple) else description, untitled=True
+            )
         )
-        self.description = f"udp {Address(*self._socket.getsockname()[:2])}"
 
     def run(self, feed: Feed) -> None:
         poll = select.poll()  # `select` fails once a thousand files are open
         poll.register(self._socket, select.POLLIN)
         while not feed.stopping.is_set():
             poll.poll(POLL_SECONDS * 1000)
-            self._pass_on(feed)
+            behind = self._pass_on(feed) >= BLOCK_BYTES
             feed.put(self._losses())
-            feed.caught_up()
+            if not behind:
+                feed.caught_up()
         deadline = time.monotonic() + DRAIN_SECONDS
         while time.monotonic() < deadline and self._pass_on(feed):
             pass
@@ -67,17 +79,22 @@ class Datagrams(Source):
                 message = f"{self.description}: datagrams came faster than they were read; raise net.core.rmem_max"
                 yield Samples.rejected(Rejection("overload", lost, lambda _: message))
 
-    def _pass_on(self, feed: Feed) -> bool:
-        by_sender: dict[tuple[str, int], list[bytes]] = {}
+    def _pass_on(self, feed: Feed) -> int:
+        """Returns how many bytes it read."""
+        by_sender: dict[object, list[bytes]] = {}
         size = 0
         while size < BLOCK_BYTES:
             try:
-                datagram, sender = self._socket.recvfrom(65535)
+                datagram, sender = self._socket.recvfrom(MAX_DATAGRAM_BYTES + 1)
             except BlockingIOError:
                 break
-            by_sender.setdefault(sender, []).append(datagram.removesuffix(b"\n"))
-            size += len(datagram) + 1
+            size += (length := len(datagram)) + 1
+            if length <= MAX_DATAGRAM_BYTES:
+                by_sender.setdefault(sender, []).append(datagram.removesuffix(b"\n"))
+            else:
+                message = f"{self.description}: one is longer than {MAX_DATAGRAM_BYTES:,} bytes"
+                feed.put([Samples.failure("line_too_long", message)])
         for sender, datagrams in by_sender.items():
             self._reader.feed(self._stream_of(sender), b"\n".join(datagrams) + b"\n")
         feed.put(self._reader.flush())
-        return size > 0
+        return size

@@ -4,6 +4,7 @@ import json
 import resource
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
@@ -14,9 +15,11 @@ from streamod.core.batch import Samples
 from streamod.core.errors import StreamodError
 from streamod.engine.limits import Limits
 from streamod.runtime import intake, memory
+from streamod.runtime.outlets import Outlets
 from streamod.runtime.pipeline import Pipeline
+from streamod.sources.udp import Datagrams
 from streamod.state.folder import StateFolder
-from tests.support.programs import eventually, fetch
+from tests.support.programs import eventually, fetch, free_port
 
 CALM = "".join(f"cpu {time % 2} {time}\n" for time in range(100))
 SPIKE = "cpu 50 100\n"
@@ -139,6 +142,53 @@ def test_time_spent_waiting_for_the_engine_is_not_taken_for_silence(tmp_path, mo
     feed.caught_up()
     feed.caught_up()
     assert [event.now for event in events[1:]] == [1000, 1120]
+
+
+def test_a_source_that_has_failed_is_reported_as_silent(tmp_path, monkeypatch):
+    def fail(source, feed):
+        raise OSError(5, "Input/output error")
+
+    monkeypatch.setattr(Datagrams, "run", fail)
+    sources, detectors = (
+        [TAIL, {"type": "udp", "listen": 0, "format": "graphite"}],
+        [{"type": "silence", "after": "100ms"}],
+    )
+    run = Run(tmp_path, {"sources": sources, "detectors": detectors})
+    with ThreadPoolExecutor() as pool:
+        pool.submit(run.pipeline.run)
+        try:
+            eventually(lambda: run.pipeline.status.incidents.total() == 2)
+        finally:
+            run.stopping.set()
+    assert "the source udp has sent nothing" in (tmp_path / "alerts").read_text()
+
+
+def test_every_acknowledged_request_is_scored_through_reloads_and_a_stop(tmp_path, monkeypatch):
+    http, statuses, done = {"type": "http", "listen": free_port(), "format": "graphite"}, [], threading.Event()
+    connect = Outlets.connect
+
+    def send():
+        while not done.is_set():
+            statuses.append(fetch(f"http://127.0.0.1:{http['listen']}", b"cpu 1 1")[0])
+
+    def slowly(*arguments):
+        done.wait(0.05)  # a while in which the new source listens, and may yet be refused
+        connect(*arguments)
+
+    monkeypatch.setattr(Outlets, "connect", slowly)
+    with ThreadPoolExecutor() as pool, socket.create_server(("127.0.0.1", 0)) as taken:
+        busy = METRICS | {"listen": taken.getsockname()[1]}
+        try:
+            with running(tmp_path, sources=[http], sinks=[SCORES]) as run:
+                pool.submit(send)
+                for label, sinks in (("a", [SCORES]), ("b", [SCORES, busy]), ("c", [SCORES])):
+                    run.reload(sources=[http | {"ignore": [label]}], sinks=sinks)
+                    statuses.append(label)
+                    eventually(lambda: statuses[-1] == 204)
+        finally:
+            done.set()
+    assert run.pipeline.status.reload_failures == 1
+    assert len((tmp_path / "scores.csv").read_text().splitlines()) - 1 == statuses.count(204)
 
 
 def test_the_default_budget_fits_a_container_and_a_ulimit(tmp_path, monkeypatch):

@@ -21,6 +21,7 @@ def test_each_format_has_an_example_that_it_reads(format):
         ({}, False),
         ({"transforms": [{"type": "aggregate", "match": "x"}]}, True),
         ({"sources": [{"type": "udp", "listen": 0, "format": "statsd"}]}, True),
+        ({"sources": [{"type": "udp", "listen": 0}]}, True),
         ({"sources": [{"type": "stdin", "pattern": "(?P<took>.*)"}]}, True),
     ],
 )
@@ -29,3 +30,9 @@ def test_windows_are_rehearsed_only_where_they_are_needed(config, needed, monkey
     monkeypatch.setattr(windows, "gather", lambda ids, *_: calls.append(ids) or len(ids))
     rehearse(parse_config(config | {"detectors": ["zscore"]}))
     assert bool(calls) == needed
+
+
+def test_the_examples_of_several_formats_cause_no_warning(caplog):
+    sources = [{"type": "udp", "listen": 0, "format": format} for format in COMPILED_FORMATS]
+    rehearse(parse_config({"sources": sources, "detectors": ["zscore"]}))
+    assert not caplog.text

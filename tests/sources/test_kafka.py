@@ -29,7 +29,7 @@ def test_lines_are_read_and_offsets_move_only_once_they_are_handed_over():
     options = {"auto.commit.interval.ms": 10, "fetch.wait.max.ms": 10, "check.crcs": True}
     with running(type="kafka", brokers=broker, topic="metrics", options=options, **{"from": "start"}) as feed:
         assert feed.wait_for(3, malformed=1).samples == [("a", START, 1), ("b", START, 2), ("c", START, 3)]
-        eventually(lambda: committed() == 3 and feed.was_caught_up)
+        eventually(lambda: committed() == 3 and feed.ticks)
         checkpoint = eventually(lambda: feed.position == {"metrics partition 0": 3} and feed.position)
         feed.flowing.clear()
         send(f"d 4 {START}")
@@ -44,10 +44,13 @@ def test_lines_are_read_and_offsets_move_only_once_they_are_handed_over():
         assert feed.wait_for(1).samples == [("d", START, 4)]
 
 
-def test_a_broker_that_is_down_is_reported():
+def test_a_broker_that_is_down_is_reported_and_in_the_end_counts_as_silence(monkeypatch):
     with running(type="kafka", brokers=f"127.0.0.1:{free_port()}", topic="metrics") as feed:
         assert "the Kafka topic metrics" in feed.wait_for(kafka_error=1).messages[0]
-        assert not feed.was_caught_up  # or windows would close on what the topic still holds
+        assert not feed.ticks  # or windows would close on what the topic still holds
+    monkeypatch.setattr("streamod.sources.kafka.JOIN_SECONDS", 0)
+    with running(type="kafka", brokers=f"127.0.0.1:{free_port()}", topic="metrics") as feed:
+        eventually(lambda: feed.ticks)
 
 
 def test_mistakes_are_explained(monkeypatch):

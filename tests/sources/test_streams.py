@@ -6,11 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from datadog import DogStatsd
 
+from streamod.core.errors import StreamodError
 from streamod.core.settings import parse_address
-from streamod.sources import connections
+from streamod.sources import connections, udp
 from tests.support.collector import running
-from tests.support.programs import streamod
+from tests.support.programs import eventually, streamod
 from tests.support.replay import START
 
 DETECTORS = [{"type": "zscore"}]
@@ -162,3 +164,70 @@ def test_unfinished_lines_of_all_senders_together_are_bounded(monkeypatch):
             for sender in (one, other):
                 sender.sendall(b" 2 2\ncpu 3 3\n")
             assert sorted(value for _, _, value in feed.wait_for(5).samples) == [1, 1, 2, 3, 3]
+
+
+BACKLOG = [b"cpu 1 1" + b" " * 1000 + b"\n"] * 40
+
+
+@pytest.mark.parametrize("kind", ["tcp", "udp"])
+def test_no_time_passes_while_a_backlog_is_read(monkeypatch, kind):
+    monkeypatch.setattr(udp, "BLOCK_BYTES", 8000)
+    monkeypatch.setattr(connections, "_READ_BYTES", 8000)
+    monkeypatch.setattr(connections, "_BACKLOG_BYTES", 4000)
+
+    def send(feed):
+        with socket.socket(type=socket.SOCK_STREAM if kind == "tcp" else socket.SOCK_DGRAM) as sender:
+            sender.connect(parse_address(feed.url))
+            for line in BACKLOG:
+                sender.sendall(line)
+
+    with running(first=send, type=kind, listen=0, format="graphite") as feed:
+        feed.wait_for(len(BACKLOG))
+        assert eventually(lambda: feed.ticks)[0] == len(feed.batches) > 1
+
+
+def test_a_backlog_that_never_ends_does_not_stop_time(monkeypatch):
+    monkeypatch.setattr(connections, "_READ_BYTES", 8000)
+    monkeypatch.setattr(connections, "_BACKLOG_BYTES", 4000)
+    monkeypatch.setattr(connections, "LONGEST_BACKLOG", 0)
+
+    def send(feed):
+        with socket.create_connection(parse_address(feed.url)) as sender:
+            sender.sendall(b"".join(BACKLOG))
+
+    with running(first=send, type="tcp", listen=0, format="graphite") as feed:
+        feed.wait_for(len(BACKLOG))
+        assert feed.ticks[0] < len(feed.batches)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "keys"), [("", {}), ("", {"datagrams": True}), ("unixgram://", {"datagrams": True})]
+)
+def test_a_dogstatsd_client_on_a_unix_socket(tmp_path, monkeypatch, scheme, keys):
+    monkeypatch.setattr(connections, "_READ_BYTES", 7)
+    path, names = tmp_path / "s", ["a", "b" * 40, "c" * 300, "d" * 2600]
+    with running(type="unix", path=path, **keys) as feed:
+        client = DogStatsd(socket_path=f"{scheme}{path}", disable_telemetry=True, origin_detection_enabled=False)
+        for name in names:
+            client.gauge(name, 2)
+        assert [(name, value) for name, _, value in feed.wait_for(4).samples] == [(name, 2) for name in names]
+        client.close_socket()
+    assert (feed.read.rejected, path.exists()) == ({}, False)
+
+
+def test_a_datagram_that_does_not_fit_is_rejected_whole(tmp_path):
+    path = tmp_path / "s"
+    with (
+        running(type="unix", path=path, datagrams=True) as feed,
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as to,
+    ):
+        for datagram in (b"a 1 1234567\n" * 6000, b"b 1 1"):
+            to.sendto(datagram, str(path))
+        assert feed.wait_for(1, line_too_long=1).samples == [("b", 1, 1)]
+
+
+def test_another_programs_datagram_socket_is_left_alone(tmp_path):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as other:
+        other.bind(str(tmp_path / "s"))
+        with pytest.raises(StreamodError, match="already in use"), running(type="unix", path=tmp_path / "s"):
+            pass

@@ -15,7 +15,7 @@ class Collector:
         self.source, self.batches, self.held, self.position = source, [], False, None
         self.stopping, self.flowing = threading.Event(), threading.Event()
         self.flowing.set()
-        self.was_caught_up = False
+        self.ticks = []  # how many batches it had at each
 
     def put(self, batches):
         for samples in batches:
@@ -24,7 +24,7 @@ class Collector:
             self.batches.append(samples)
 
     def caught_up(self):
-        self.was_caught_up = True
+        self.ticks.append(len(self.batches))
 
     def at_rest(self):
         self.position = self.source.save()
@@ -46,10 +46,11 @@ class Collector:
 
 
 @contextmanager
-def running(position=None, **settings):
+def running(position=None, first=lambda feed: None, **settings):
+    """`first` is called when the source is open, but not yet reading."""
     source = parse_config({"sources": [settings]}).sources[0].open()
     source.restore(position or {})
-    feed = Collector(source)
+    first(feed := Collector(source))
     thread = threading.Thread(target=source.run, args=(feed,), daemon=True)
     thread.start()
     try:
