@@ -2,7 +2,8 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 from inspect import currentframe
 from itertools import chain, islice, takewhile
 from os import PathLike
@@ -14,8 +15,10 @@ import numpy as np
 import pandas as pd
 
 from streamod.api.keys import config_of, field_name, field_options, split_keys
+from streamod.api.label_columns import LabelColumns
 from streamod.api.origins import UNKNOWN, Origins
 from streamod.api.score_frame import ScoreFrame
+from streamod.api.sideline import sideline
 from streamod.api.tables import Data, FrameReader, as_frame
 from streamod.config.model import Config
 from streamod.core.batch import Samples
@@ -61,6 +64,7 @@ class Monitor:
         (watch,) = self._engine.detectors
         assert isinstance(watch, Watch)
         self._watch, self._origins = watch, Origins(self._engine, watch)
+        self._labels = LabelColumns(watch.settings.name)
         if history is not None:
             self._train(FrameReader(field_options(config)).read(as_frame(history)))
 
@@ -71,7 +75,7 @@ class Monitor:
 
     def finish(self) -> Update:
         """Scores the rows of features that still wait for a metric. Only a long table leaves any."""
-        return self._score(pd.DataFrame(), [], is_last=True)
+        return self._score(pd.DataFrame(), iter(()), is_last=True)
 
     def _train(self, history: Iterator[Samples]) -> None:
         for report in self._engine.train(self._watch, oldest_first(history)):
@@ -80,28 +84,32 @@ class Monitor:
             raise InputError(f"train: {self._first_rejection or 'holds no sample that the detector matches'}")
         self._first_rejection, self._accepted = "", 0
 
-    def _score(self, frame: pd.DataFrame, blocks: Iterable[Samples], is_last: bool, backwards: bool = False) -> Update:
+    def _score(self, frame: pd.DataFrame, blocks: Iterator[Samples], is_last: bool, backwards: bool = False) -> Update:
         settings, done, times, alerts = self._watch.settings, 0, [], []
-        joined, columns = bool(settings.features), set(map(field_name, frame.columns))
+        joined, cells = bool(settings.features), len(frame) * len(frame.columns)
         whole_rows = (
-            joined and columns >= set(settings.features) and (settings.group_by, settings.align) == (None, None)
+            joined
+            and set(map(field_name, frame.columns)) >= set(settings.features)
+            and (settings.group_by, settings.align) == (None, None)
         )
         aligned, more_may_come = whole_rows or not joined, not (is_last or whole_rows)
-        most_rows = len(frame) if whole_rows else frame.size
-        scores = ScoreFrame(settings.name, self._watch.slots.keys, most_rows + self._waiting())
-        scores.is_one_series = not settings.match.text
-        for samples in blocks:
-            rows = np.arange(done, done + len(samples.times))
-            done += len(rows)
-            report = self._engine.process(samples)
-            self._count(report)
-            alerts += report.alerts
-            origins = self._origins.of(report.scored, samples, len(frame) - 1 - rows if backwards else rows)
-            for scored, origin in zip(report.scored, origins, strict=True):
-                scores.add(scored, origin)
-            times.append(samples.times)
-            scores.is_one_series &= not samples.row_prints.any()
-            aligned &= joined or samples.values.shape[1] <= 1
+        scores, is_one_series = (
+            ScoreFrame((len(frame) if whole_rows else cells) + self._waiting()),
+            not settings.match.text,
+        )
+        with sideline(cells) as aside:
+            for samples in aside.ahead(blocks):
+                rows = np.arange(done, done + len(samples.times))
+                done += len(rows)
+                report = self._engine.process(samples)
+                self._count(report)
+                alerts += report.alerts
+                origins = self._origins.of(report.scored, samples, len(frame) - 1 - rows if backwards else rows)
+                for scored, origin in zip(report.scored, origins, strict=True):
+                    aside.do(scores.add, scored, origin)
+                times.append(samples.times)
+                is_one_series = is_one_series and not samples.row_prints.any()
+                aligned &= joined or samples.values.shape[1] <= 1
         if not more_may_come:
             report = self._engine.finish()
             alerts += report.alerts
@@ -110,7 +118,8 @@ class Monitor:
         index = self._origins.settle(*scores.rows(), frame.index, more_may_come)
         if backwards:
             times = [each[::-1] for each in reversed(times)]
-        table = scores.frame(index, times if aligned and len(index) == done else None)
+        texts = partial(self._labels.of, keys=self._watch.slots.keys, is_one_series=is_one_series)
+        table = scores.frame(index, times if aligned and len(index) == done else None, texts)
         return Update(table, [alert.line() for alert in alerts])
 
     def _waiting(self) -> int:

@@ -37,7 +37,7 @@ class Origins:
         """For a block that has just been processed. A row of features that had to wait is left `UNKNOWN`."""
         joined = bool(self._watch.settings.features)
         if not joined and [len(each.slots) for each in scored] == [samples.values.size]:
-            return [rows.repeat(samples.values.shape[1])]
+            return [rows.repeat(samples.values.shape[1]) if samples.values.size > len(rows) else rows]
         # With their places in the block for times, the samples show where each went in the engine's batch.
         numbered = replace(samples, times=np.arange(len(rows), dtype=np.float64))
         batch = self._engine.table.resolve(numbered, REPLAY, Report())
@@ -50,17 +50,19 @@ class Origins:
             np.where(trace.times[each.positions] == each.times, trace.rows[each.positions], UNKNOWN) for each in scored
         ]
 
-    def settle(self, origins: Indices, slots: Ids, times: Floats, index: pd.Index, more_may_come: bool) -> pd.Index:
+    def settle(self, origins: Indices, slots: Indices, times: Floats, index: pd.Index, more_may_come: bool) -> pd.Index:
         """Fills in the unknown origins by group and time, and returns the index that all origins refer to."""
+        if not self._watch.settings.features:
+            return index
         traces, self._traces = [self._waiting._replace(rows=self._waiting.rows + len(index)), *self._traces], []
         if len(self._waiting_index):
             index = index.append(self._waiting_index) if len(index) else self._waiting_index
         late = np.flatnonzero(origins == UNKNOWN)
-        if not self._watch.settings.features or not (len(late) or more_may_come):
+        if not (len(late) or more_may_come):
             return index
         known = Trace(*map(np.concatenate, zip(*traces, strict=True)))
         if len(late):
-            wanted = pl.DataFrame({"slots": slots[late], "times": times[late]})
+            wanted = pl.DataFrame({"slots": slots[late].astype(np.int32), "times": times[late]})
             found = wanted.join(
                 pl.DataFrame(known._asdict()).unique(["slots", "times"], keep="first"),
                 on=["slots", "times"],

@@ -1,23 +1,28 @@
 """Collects verdicts, and lays them out as a pandas table with the columns of the `scores` sink."""
 
+from collections.abc import Callable
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
+from pandas.api.internals import create_dataframe_from_blocks  # type: ignore[import-not-found]
 
-from streamod.core.arrays import Floats, Ids, Indices
+from streamod.api.label_columns import NO_SLOT
+from streamod.core.arrays import Floats, Indices
 from streamod.core.report import Scored
-from streamod.core.scores import VERDICT
-from streamod.sinks.score_table import NUMBER_COLUMNS, OTHER_LABELS, ScoreTable, label_names
+from streamod.sinks.score_table import NUMBER_COLUMNS
 
-_NO_SLOT = -1
 _CACHED_ROWS = 1 << 14
+_UTC = pd.DatetimeTZDtype("us", "UTC")
+
+Texts = dict[str, pd.Categorical]
 
 
 class ScoreFrame:
-    def __init__(self, detector: str, keys: list[bytes], room: int) -> None:
-        self.is_one_series = False  # if so, a row with no score is known to be of it too
-        self._detector, self._keys, self._size = detector, keys, 0
+    def __init__(self, room: int) -> None:
+        self._size = 0
         self._numbers = np.empty((len(NUMBER_COLUMNS), room))
-        self._slots, self._times, self._origins = np.empty(room, np.int32), np.empty(room), np.empty(room, np.int64)
+        self._slots, self._times, self._origins = np.empty(room, np.int64), np.empty(room), np.empty(room, np.int64)
 
     def add(self, scored: Scored, origins: Indices) -> None:
         place = slice(self._size, self._size + len(origins))
@@ -26,48 +31,43 @@ class ScoreFrame:
         for numbers, name in zip(self._numbers, NUMBER_COLUMNS, strict=True):
             numbers[place] = scored.values if name == "value" else scored.verdicts[name]
 
-    def rows(self) -> tuple[Indices, Ids, Floats]:
+    def rows(self) -> tuple[Indices, Indices, Floats]:
         """Views of the origins, slots and times so far."""
         return self._origins[: self._size], self._slots[: self._size], self._times[: self._size]
 
-    def frame(self, index: pd.Index, input_times: list[Floats] | None) -> pd.DataFrame:
+    def frame(
+        self, index: pd.Index, input_times: list[Floats] | None, texts: Callable[[Indices], Texts]
+    ) -> pd.DataFrame:
         """In the order of the input. Given the time of each of its rows, those that have no score are kept too."""
         (origins, slots, times), numbers = self.rows(), self._numbers[:, : self._size]
         if not (origins[1:] > origins[:-1]).all():
             if input_times is not None and np.bincount(origins).max() > 1:
                 input_times = None
-            if input_times is None or len(origins) == len(index):
+            if (input_times is None or len(origins) == len(index)) and (origins[1:] < origins[:-1]).any():
                 order = np.argsort(origins, kind="stable")
-                origins, slots, times, numbers = origins[order], slots[order], times[order], numbers[:, order]
+                origins, slots, times, numbers = origins[order], slots[order], times[order], numbers.take(order, axis=1)
         if input_times is None:
             index = index.take(origins)
         elif len(origins) < len(index):
             times, scored = np.concatenate(input_times), (slots, numbers)
-            slots, numbers = np.full(len(index), _NO_SLOT, np.int32), np.full((len(numbers), len(index)), np.nan)
+            slots, numbers = np.full(len(index), NO_SLOT), np.full((len(numbers), len(index)), np.nan)
             slots[origins], numbers[:, origins] = scored
-        columns = {"time": _moments(times), **self._texts(slots), **dict(zip(NUMBER_COLUMNS, numbers, strict=True))}
-        return pd.DataFrame(columns, index, copy=False)
+        return _table(index, _moments(times), texts(slots), numbers)
 
-    def _texts(self, slots: Ids) -> dict[str, pd.Categorical]:
-        """The detector, name and labels, as categories: the sink's table needs only one row for each series."""
-        if len(self._keys) == 1 and (self.is_one_series or slots.min(initial=0) != _NO_SLOT):
-            present, places = np.zeros(1, np.int32), None
-        else:
-            present = np.flatnonzero(np.bincount(slots + 1)[1:]).astype(np.int32)
-            places = np.full(len(self._keys) + 1, len(present))
-            places[present] = np.arange(len(present))
-            places = places[slots]
-        blank = np.zeros(len(present))
-        each = Scored(self._detector, self._keys, present, blank, blank, np.zeros(len(present), VERDICT), blank)  # type: ignore[arg-type]
-        table = ScoreTable(label_names([each])).frame(each).drop("time", *NUMBER_COLUMNS)
-        texts = {}
-        for column in table.get_columns():
-            if column.name != OTHER_LABELS or column.is_not_null().any():
-                unscored = self._detector if column.name == "detector" else None
-                kinds = pd.Categorical([*column.to_list(), unscored])
-                codes = np.full(len(slots), kinds.codes[0]) if places is None else kinds.codes.take(places)
-                texts[column.name] = pd.Categorical.from_codes(codes, dtype=kinds.dtype, validate=False)
-        return texts
+
+def _table(index: pd.Index, times: pd.api.extensions.ExtensionArray, texts: Texts, numbers: Floats) -> pd.DataFrame:
+    """Built from blocks, since the constructor's checks take longer than scoring a few hundred rows."""
+    others = [times, *texts.values()]
+    columns, places = _header(*texts), np.arange(len(others) + len(numbers))
+    blocks = [*zip(others, places[:, None], strict=False), (numbers, places[len(others) :])]
+    # A view each, so that naming the axes of one result names those of no other table.
+    table: pd.DataFrame = create_dataframe_from_blocks(blocks, index.view(), columns.view())
+    return table
+
+
+@lru_cache(16)
+def _header(*texts: str) -> pd.Index:
+    return pd.Index(["time", *texts, *NUMBER_COLUMNS])
 
 
 def _moments(times: Floats) -> pd.api.extensions.ExtensionArray:
@@ -76,4 +76,4 @@ def _moments(times: Floats) -> pd.api.extensions.ExtensionArray:
     for start in range(0, len(times), _CACHED_ROWS):
         part = slice(start, start + _CACHED_ROWS)
         micros[part] = np.rint(times[part] * 1e6).astype(micros.dtype)
-    return pd.array(micros.view(np.int64), dtype=pd.DatetimeTZDtype("us", "UTC"), copy=False)
+    return pd.array(micros.view(np.int64), dtype=_UTC, copy=False)

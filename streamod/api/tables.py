@@ -1,6 +1,7 @@
 """Reads pandas tables as the `file` source reads Parquet."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 
 from streamod.api.keys import field_name
 from streamod.core.batch import Samples
@@ -53,20 +55,22 @@ class FrameReader:
     def __init__(self, options: FieldOptions) -> None:
         self._options = options
         self._table = Table(options, RowClock())
+        self._names: list[str] = []
 
     def read(self, frame: pd.DataFrame) -> Iterator[Samples]:
         """Blocks that hold a row for each row of the table."""
-        names = pd.Index([field_name(label) for label in frame.columns])
-        if names.has_duplicates:
-            raise InputError(f"two columns are called {names[names.duplicated()][0]!r}")
+        names = [field_name(label) for label in frame.columns.tolist()]
+        if len(set(names)) < len(names):
+            raise InputError(f"two columns are called {Counter(names).most_common(1)[0][0]!r}")
         fields = {name: _cells(column) for name, (_, column) in zip(names, frame.items(), strict=True)}
         table = pl.DataFrame(fields | self._index_fields(frame.index, names))
-        start, size = 0, _FIRST_ROWS
+        usual = min(max(_BLOCK_CELLS // max(len(names), 1), 16 * _FIRST_ROWS), _BLOCK_ROWS)
+        start, size, self._names = 0, usual if names == self._names else _FIRST_ROWS, names
         while start < table.height:
             yield read_frame(self._table, table.slice(start, size), partial(_place, start))
-            start, size = start + size, min(max(_BLOCK_CELLS // max(len(names), 1), 16 * _FIRST_ROWS), _BLOCK_ROWS)
+            start, size = start + size, usual
 
-    def _index_fields(self, index: pd.Index, columns: pd.Index) -> dict[str, pl.Series]:
+    def _index_fields(self, index: pd.Index, columns: list[str]) -> dict[str, pl.Series]:
         """Dates are the time. Another level is a label if it is text, an id beside dates, or in `labels`."""
         options, fields = self._options, {}
         named = {name.lower() for name in (*options.labels, options.time_field or "", *TIME_FIELDS)}
@@ -95,6 +99,8 @@ def _place(first: int, row: int) -> str:
 
 
 def _cells(column: "pd.Series[Any]") -> pl.Series:
+    if isinstance(column.array, pd.arrays.ArrowStringArray):
+        return pl.Series(pa.array(column.array))
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
     elif isinstance(column.dtype, pd.SparseDtype):

@@ -1,7 +1,7 @@
 """Verdicts as a table, with the name and labels of each row's series."""
 
 import operator
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 import orjson
@@ -19,7 +19,11 @@ MOST_LABEL_COLUMNS = 200
 
 def label_names(batches: Sequence[Scored]) -> list[str]:
     keys = (scored.keys[slot] for scored in batches for slot in np.unique(scored.slots).tolist())
-    return list(dict.fromkeys(label for key in keys for label in Series.from_key(key).labels))[:MOST_LABEL_COLUMNS]
+    return labels_of(map(Series.from_key, keys))
+
+
+def labels_of(series: Iterable[Series]) -> list[str]:
+    return list(dict.fromkeys(label for each in series for label in each.labels))[:MOST_LABEL_COLUMNS]
 
 
 def exported_name(label: str, taken: Collection[str]) -> str:
@@ -43,7 +47,7 @@ class ScoreTable:
         """Times are in UTC, and a number that does not apply is null."""
         known = self._described.get(scored.detector)
         if known is None or known.is_mostly_unused:
-            known = self._described[scored.detector] = _Descriptions(scored.keys, self._columns, scored.detector)
+            known = self._described[scored.detector] = _Descriptions(scored.keys, self, scored.detector)
         known.follow(scored.keys)
         series = known.of(scored.slots)
         times = pl.Series("time", np.rint(scored.times * 1e6).astype(np.int64)).cast(pl.Datetime("us", "UTC"))
@@ -52,6 +56,13 @@ class ScoreTable:
             for name in NUMBER_COLUMNS
         ]
         return pl.DataFrame([times, *series[:-1], *numbers, series[-1]])
+
+    def texts(self, series: Sequence[Series]) -> dict[str, list[str | None]]:
+        """The columns of names and labels, with a row for each series. It takes the labels out of them."""
+        texts: dict[str, list[str | None]] = {"name": [each.name for each in series]}
+        for label, column in self._columns.items():
+            texts[column] = [each.labels.pop(label, None) for each in series]
+        return texts | {OTHER_LABELS: [orjson.dumps(each.labels).decode() if each.labels else None for each in series]}
 
     def empty_frame(self) -> pl.DataFrame:
         texts = dict.fromkeys(("detector", "name", *self._columns.values()), pl.String())
@@ -62,14 +73,12 @@ class ScoreTable:
 class _Descriptions:
     """The text columns of each slot, worked out once."""
 
-    def __init__(self, keys: list[bytes], columns: dict[str, str], detector: str) -> None:
+    def __init__(self, keys: list[bytes], table: ScoreTable, detector: str) -> None:
         self.keys = keys
-        self._columns = columns
+        self._texts = table.texts
         self._detector = detector
         self._rows = State(row=np.int32)  # by slot: its row in the frame plus 1
-        self._frame = pl.DataFrame(
-            schema=dict.fromkeys(("detector", "name", *columns.values(), OTHER_LABELS), pl.String)
-        )
+        self._frame = pl.DataFrame(schema=dict.fromkeys(("detector", *table.texts([])), pl.String))
 
     @property
     def is_mostly_unused(self) -> bool:
@@ -88,12 +97,7 @@ class _Descriptions:
         rows = self._rows["row"]
         if (new := np.unique(slots[rows[slots] == 0])).size:
             rows[new] = self._frame.height + 1 + np.arange(len(new))
-            described = [self._describe(Series.from_key(self.keys[slot])) for slot in new.tolist()]
-            self._frame = pl.concat(
-                [self._frame, pl.DataFrame(described, self._frame.schema, orient="row")], rechunk=True
-            )
+            texts = self._texts([Series.from_key(self.keys[slot]) for slot in new.tolist()])
+            described = pl.DataFrame({"detector": [self._detector] * len(new), **texts}, self._frame.schema)
+            self._frame = pl.concat([self._frame, described], rechunk=True)
         return self._frame[pl.Series(rows[slots] - 1)].get_columns()
-
-    def _describe(self, series: Series) -> list[str | None]:
-        known = [series.labels.pop(label, None) for label in self._columns]
-        return [self._detector, series.name, *known, orjson.dumps(series.labels).decode() if series.labels else None]

@@ -108,6 +108,26 @@ def test_a_long_table_lines_up_with_its_scores_across_blocks(order):
     assert scores.host.notna().tolist() == chosen.tolist()
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_table_large_enough_for_two_threads_scores_as_its_parts_do(order):
+    frame, monitor = long(fleet(30_000)), Monitor("zscore")
+    frame.iloc[50_000, -1] = np.nan
+    parts = pd.concat([monitor.update(frame[start : start + 20_000]).scores for start in range(0, len(frame), 20_000)])
+    assert_frame_equal(detect(frame.iloc[::order], "zscore").iloc[::order], parts)
+
+
+def test_each_result_names_its_own_series_and_shares_nothing():
+    frame, monitor = fleet(), Monitor("zscore")
+    for hosts in (["web-0", "web-1"], ["web-1"], ["web-1"], ["web-0"]):
+        batch = frame[frame.host.isin(hosts)][["host", "cpu"]]
+        scores = monitor.update(batch).scores
+        assert (list(scores.host), list(scores.host.cat.categories)) == (list(batch.host), hosts)
+        assert (scores.columns.name, set(scores.detector)) == (None, {"zscore"})
+        scores.columns.name = scores.index.name = "mine"
+        scores.iloc[0, 3] = scores.iloc[0, 1] = None
+        assert batch.index.name == "when"
+
+
 def test_features_give_a_score_for_each_row_even_with_gaps():
     frame = fleet()
     frame.iloc[[0, 201, 203, 399], 1] = np.nan
