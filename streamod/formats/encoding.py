@@ -2,10 +2,13 @@
 
 import charset_normalizer
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]  # with more, short Western text is misread
+# With more, short Western text is misread. Of those that fit, the one of the lowest rank wins.
+_RANKS = {"utf_8": 0, "utf_16": 0, "cp1252": 1, "utf_16_le": 2, "utf_16_be": 2}
+_MOST_MESS = 3.0  # tables of signs and coloured logs stay below this; UTF-16, read as anything else, does not
 
 
 def guess_encoding(head: bytes) -> str:
-    # Tables of signs and digits look like a mess in any encoding, so UTF-8 wins wherever it is valid.
-    guesses = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0)
-    return min((guess.encoding for guess in guesses), key=lambda name: name != "utf_8", default="utf_8")
+    guesses = charset_normalizer.from_bytes(head, cp_isolation=list(_RANKS), threshold=_MOST_MESS)
+    # Nearly any bytes are valid in the higher ranks, so there they must look tidy too.
+    fitting = (guess.encoding for guess in guesses if not _RANKS[guess.encoding] or guess.chaos < 1)
+    return min(fitting, key=_RANKS.__getitem__, default="utf_8")

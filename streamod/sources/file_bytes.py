@@ -19,6 +19,8 @@ from streamod.formats.reader import GZIP_MAGIC
 from streamod.sources.base import POLL_SECONDS
 from streamod.sources.text import BLOCK_BYTES
 
+GZIP_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error)
+MOST_UNBROKEN_BYTES = 1 << 30  # of gzip data that has no line ends, which unpacks in seconds
 _PARQUET_MAGIC = b"PAR1\x15"
 _SURVEYED_BYTES = 1 << 16
 _BLOCK_LINES = 300_000  # decoding takes memory by the line, however short
@@ -44,7 +46,7 @@ def starts_as_parquet(path: Path) -> bool:
 def utf8_blocks(path: Path, stopping: Event, on_read: Callable[[int], None] = lambda _: None) -> Iterator[bytes]:
     """`on_read` is told how many more of the file's own bytes have been read."""
     with io.BufferedReader(_Stoppable(path, stopping, on_read)) as file:
-        blocks = _blocks(gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_MAGIC) else file)
+        blocks = unpacked_blocks(gzip.GzipFile(fileobj=file)) if file.peek(2).startswith(GZIP_MAGIC) else _blocks(file)
         first = next(blocks, b"")
         for magic, advice in _OTHER_KINDS.items():
             if first.startswith(magic):
@@ -61,6 +63,20 @@ def utf8_blocks(path: Path, stopping: Event, on_read: Callable[[int], None] = la
             yield from (block[start : start + size] for start in range(0, len(block), size))
 
 
+def unpacked_blocks(file: gzip.GzipFile) -> Iterator[bytes]:
+    """A line that is too long costs only itself, but a small file could hold one that takes hours to pass over."""
+    unbroken = 0
+    for block in _blocks(file):
+        if len(block) == BLOCK_BYTES and b"\n" not in block and b"\r" not in block:
+            unbroken += len(block)
+        if unbroken > MOST_UNBROKEN_BYTES:
+            raise gzip.BadGzipFile(
+                f"unpacks to over {MOST_UNBROKEN_BYTES:,} bytes without line ends, as a decompression bomb does, "
+                "so the rest is not read; to read it all the same, use `zcat`"
+            )
+        yield block
+
+
 def _blocks(file: io.BufferedIOBase) -> Iterator[bytes]:
     pieces, size = [], 0
     try:
@@ -69,7 +85,7 @@ def _blocks(file: io.BufferedIOBase) -> Iterator[bytes]:
             if (size := size + len(piece)) == BLOCK_BYTES:
                 yield b"".join(pieces)
                 pieces, size = [], 0
-    except (EOFError, OSError, zlib.error):
+    except (OSError, *GZIP_ERRORS):
         yield b"".join(pieces)  # what came before the damage still counts
         raise
     yield b"".join(pieces)

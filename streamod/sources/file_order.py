@@ -8,6 +8,7 @@ from streamod.core.batch import Samples
 
 _TELLING_STEPS = 1000
 _MOST_HELD_ROWS = 2_000_000
+_MOST_HELD_BATCHES = 32  # bad lines make no rows, but their text is held too
 
 
 def oldest_first(batches: Iterator[Samples]) -> Iterator[Samples]:
@@ -18,7 +19,8 @@ def oldest_first(batches: Iterator[Samples]) -> Iterator[Samples]:
         for samples in batches:
             held.append(samples)
             rising, falling = time_steps(held)
-            if rising + falling >= _TELLING_STEPS or sum(len(each.times) for each in held) > _MOST_HELD_ROWS:
+            is_full = len(held) >= _MOST_HELD_BATCHES or sum(len(each.times) for each in held) > _MOST_HELD_ROWS
+            if rising + falling >= _TELLING_STEPS or is_full:
                 break
         if falling > 2 * rising:  # rows in no order are left as they are
             held.extend(batches)

@@ -60,6 +60,23 @@ def test_a_short_file_of_signs_is_still_utf8(save):
     assert read(save("cpu\n−3.25\n1\n")).samples == [("cpu", 0, -3.25), ("cpu", 1, 1)]
 
 
+@pytest.mark.parametrize("padding", ["", " "])
+def test_a_coloured_log_is_not_taken_for_utf16(save, padding):
+    line = "\x1b[32mINFO\x1b[0m \x1b[3mhost\x1b[0m\x1b[2m=\x1b[0mKöln \x1b[3mtook\x1b[0m\x1b[2m=\x1b[0m5"
+    path = save(f"{line}\n{line}{padding}\n", "app.log")
+    found = read(path, pattern=r"m(?P<host>K\w+) .*m(?P<took>\d)", labels=["host"])
+    assert [name for name, _, _ in found.samples].count('took{host="Köln"}') == 2
+
+
+def test_a_gzip_bomb_is_refused_and_the_lines_before_it_and_other_files_are_read(save, tmp_path, monkeypatch):
+    monkeypatch.setattr("streamod.sources.file_bytes.MOST_UNBROKEN_BYTES", 10_000_000)
+    megabyte, first, last = gzip.compress(b"x" * 1_000_000), gzip.compress(b"a 1 5\n"), gzip.compress(b"\na 2 6\n")
+    save(first + megabyte * 10_000 + last, "1.graphite.gz"), save(first + megabyte * 9 + last, "2.graphite.gz")
+    samples, message = until_failure(tmp_path / "*")
+    assert samples == [("a", 5, 1), ("a", 5, 1), ("a", 6, 2)]
+    assert "1.graphite.gz: unpacks to over 10,000,000 bytes without line ends" in message
+
+
 def test_binary_junk_costs_its_own_line(save):
     junk = np.random.default_rng(0).bytes(300).replace(b"\n", b"")
     found = read(save(b"a 1 5\n" + junk + b"\0\0\na 2 6\n", "data.txt"))
@@ -170,7 +187,11 @@ def test_the_command_reports_a_file_that_it_cannot_read(save):
     assert "could have the day or the month first" in result.stderr
 
 
-@pytest.mark.parametrize("data", [b"a 1 5\n" * 2_000_000, b"x" * 30_000_000], ids=["lines", "one line"])
+@pytest.mark.parametrize(
+    "data",
+    [b"a 1 5\n" * 2_000_000, b"x" * 30_000_000, (b"x" * 999 + b"\n") * 30_000],
+    ids=["lines", "one line", "bad lines"],
+)
 def test_memory_does_not_grow_with_the_file(save, monkeypatch, data):
     monkeypatch.setattr("streamod.sources.file_bytes.BLOCK_BYTES", 100_000)
     monkeypatch.setattr("streamod.sources.file_order._MOST_HELD_ROWS", 10_000)
