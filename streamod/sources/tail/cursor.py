@@ -2,35 +2,44 @@
 
 import gzip
 import io
+import logging
 import os
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from streamod.formats.reader import MAX_LINE_BYTES, LineReader, Stream
-from streamod.formats.recognise import format_of_lines, format_of_path
+from streamod.core.errors import cause_of
+from streamod.core.text import printable
+from streamod.formats.reader import MAX_LINE_BYTES, LineReader
+from streamod.sources.file_bytes import GZIP_ERRORS, unpacked_blocks
+from streamod.sources.tail.lines import Lines
 from streamod.sources.tail.survey import HEAD_BYTES, Found, Identity
 from streamod.sources.text import BLOCK_BYTES
 
 TAIL_BYTES = 256
-_PRIMED_FORMATS = ("csv", "jsonl")  # whose first lines say how to read the later ones
+log = logging.getLogger(__name__)
+
+
+class MovedError(Exception):
+    """The content is no longer where it was found."""
 
 
 class Cursor:
     def __init__(self, family: str, identity: Identity) -> None:
         self.family = family
+        self.folder = Path(family).parent
         self.identity = identity
         self.offset = 0
         self.head = b""  # the first bytes and the last bytes read, by which the content is known again
         self.tail = b""
-        self.seen_size = -1  # of the file, when it was last read to its end
         self.found: Found | None = None  # where the content is now
-        self.active_at = time.monotonic()
-        self._line: int | None = 1
-        self._unread = 0  # bytes before the offset that an earlier run had not decoded yet
-        self._overlong = False
-        self._file: io.FileIO | gzip.GzipFile | None = None
-        self._stream: Stream | None = None
+        self.active_at = self.sighted_at = time.monotonic()
+        self._seen_size = -1  # of the file, when it was last read to its end
+        self._failing = False
+        self._lines = Lines()
+        self._file: io.FileIO | None = None
+        self._unpacked: Iterator[bytes] | None = None  # if that file is gzipped
 
     @property
     def is_open(self) -> bool:
@@ -39,128 +48,149 @@ class Cursor:
     @property
     def is_on_disk(self) -> bool:
         """Whether it has a file open that still has a name, if perhaps in another folder."""
-        return self.is_open and os.fstat(self._raw.fileno()).st_nlink > 0
+        return self._file is not None and os.fstat(self._file.fileno()).st_nlink > 0
+
+    @property
+    def should_open(self) -> bool:
+        """A rotated file stays closed until it grows."""
+        found = self.found
+        return found is not None and not self.is_open and (not found.rotated or found.size != self._seen_size)
 
     def look_ahead(self) -> None:
         """Notes how the file begins before it is located and read, so that a rotation in between cannot go unseen."""
-        if isinstance(self._file, io.FileIO) and len(self.head) < HEAD_BYTES:
+        if self._file and not self._unpacked and len(self.head) < HEAD_BYTES:
             self._extend_head(os.pread(self._file.fileno(), HEAD_BYTES, 0))
 
     def is_in(self, found: Found) -> bool:
+        at_home = found.identity == self.identity
         if found.unreadable:  # `read` checks the content once it can
-            return found.identity == self.identity
+            return at_home
         if not found.head.startswith(self.head):
             return False
-        return found.compressed or found.peek(self.offset - len(self.tail), len(self.tail)) == self.tail
+        if found.compressed and at_home and (self.is_open or found.size == self._seen_size):
+            return True  # to reach the tail, all of it would be unpacked
+        return found.peek(self.offset - len(self.tail), len(self.tail)) == self.tail
 
     def move_to(self, found: Found) -> None:
         if found.identity != self.identity:
             self.close_file()
-            self.identity, self.seen_size = found.identity, -1
-        self.found, self.family = found, found.family
+            self.identity = found.identity
+            if self.offset or not found.compressed:  # else only this size says that it was passed over
+                self._seen_size = -1
+        self.found, self.family, self.folder = found, found.family, found.path.parent
         self._extend_head(found.head)
 
     def skip_to_end(self, found: Found) -> None:
         """Passes over the whole lines that are there."""
-        self.head, self.seen_size, self._line = found.head, found.size, None
-        if found.unreadable and not found.compressed:
+        self.head, self._seen_size, self._lines = found.head, found.size, Lines(line=None)
+        if found.compressed:
+            return
+        if found.unreadable:
             self.offset, self.tail = found.size, b""
-        elif not found.compressed:
-            start = max(found.size - MAX_LINE_BYTES, 0)
-            last = found.peek(start, found.size - start)
-            self.offset, self.tail = start + len(last), last[-TAIL_BYTES:]
-            self.head, self._unread = self.head[: self.offset], len(last) - last.rfind(b"\n") - 1
-            self._line = 1 if self._unread == self.offset else None
+            return
+        start = max(found.size - MAX_LINE_BYTES, 0)
+        last = found.peek(start, found.size - start)
+        whole = last.rfind(b"\n") + 1
+        if (start + whole) % 2 and last.startswith(b"\0", whole):  # the second byte of a line end in UTF-16
+            whole += 1
+        self.offset, self.tail = start + len(last), last[-TAIL_BYTES:]
+        self.head = self.head[: self.offset]
+        self._lines = Lines(line=None if start + whole else 1, unread=len(last) - whole)
 
     def open(self, reader: LineReader) -> None:
+        """The reader must be flushed, since old lines may be run through it for their header."""
         assert self.found
-        file = io.FileIO(self.found.path)
-        if os.fstat(file.fileno()).st_ino != self.identity[1]:  # rotated again this very moment
-            file.close()
-            return
-        self._file, self.active_at = gzip.GzipFile(fileobj=file) if self.found.compressed else file, time.monotonic()
-        self._raw = file
-        if self._stream is None:
-            self._stream = self._start_stream(self.found, reader)
+        self._file, self.active_at = io.FileIO(self.found.path), time.monotonic()
+        if os.fstat(self._file.fileno()).st_ino != self.identity[1]:
+            raise MovedError
+        if not self._lines.started:
+            self._take_up_lines(self.found, reader)
+        if self.found.compressed:
+            (packed := gzip.GzipFile(fileobj=self._file)).seek(self.offset)
+            self._unpacked = filter(None, unpacked_blocks(packed))
+        elif self.found.rotated:  # so it cannot have been truncated since it was located
+            self.look_ahead()
 
-    def read(self, reader: LineReader) -> int | None:
-        """Feeds the reader what is new, and returns its size; None if the file holds other content now."""
-        assert self._file
-        assert self._stream
-        if isinstance(self._file, gzip.GzipFile):
-            self._file.seek(self.offset)
-            data = self._file.read1(BLOCK_BYTES)
-        else:
-            # One read, so that a truncation cannot slip in between the check and the data.
-            end = os.fstat(self._file.fileno()).st_size if len(self.head) == HEAD_BYTES else len(self.head)
-            size = min(max(end - self.offset, 0), BLOCK_BYTES)
-            data = os.pread(self._file.fileno(), len(self.tail) + size, self.offset - len(self.tail))
-            if not data.startswith(self.tail) or os.pread(self._file.fileno(), len(self.head), 0) != self.head:
-                return None
-            data = data[len(self.tail) :]
+    def read(self, reader: LineReader) -> bool:
+        """Feeds the reader some of what is new, and returns whether more is waiting."""
+        data, more = self._read_packed() if self._unpacked else self._read_plain()
+        self._failing = False
         if data:
-            reader.feed(self._stream, data)
+            self._lines.feed(reader, data)
             self.offset, self.tail = self.offset + len(data), (self.tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
             self.active_at = time.monotonic()
-        return len(data)
+        if not more and self.found:
+            self._seen_size = self.found.size if self._unpacked else self.offset
+        if not more and self._unpacked:
+            self.rest(reader)
+        return more
+
+    def fail(self, error: Exception) -> None:
+        """Keeps its place. It tries again at the next look, or if gzip data is at fault, once the file has grown."""
+        self.close_file()
+        if self.found and isinstance(error, GZIP_ERRORS):
+            self._seen_size = self.found.size
+        if not self._failing:
+            path = self.found.path if self.found else self.family
+            log.warning("%s: %s; keeping its place", printable(str(path)), cause_of(error))
+        self._failing = True
 
     def rest(self, reader: LineReader) -> None:
-        """No more is expected, so a last line without its line end is taken as whole."""
-        if self._stream and self._stream.partial:
-            reader.feed(self._stream, b"\n")
+        """No more is expected, so a last line without its line end is taken as whole, unless a fault cut it short."""
+        if not self._failing:
+            self._lines.end_line(reader)
         self.close_file()
 
     def close_file(self) -> None:
         if self._file:
             self._file.close()
-            self._raw.close()
-        self._file = None
+        self._file = self._unpacked = None
 
     def save(self) -> dict[str, Any]:
-        if stream := self._stream:
-            self._unread, self._overlong = sum(map(len, stream.whole)) + len(stream.partial), stream.overlong
-        return {
+        return self._lines.save() | {
             "family": self.family,
             "identity": self.identity,
             "offset": self.offset,
             "head": self.head.decode("latin-1"),
             "tail": self.tail.decode("latin-1"),
-            "seen_size": self.seen_size,
-            "line": self._stream.line if self._stream and self._line else self._line,
-            "unread": self._unread,
-            "overlong": self._overlong,
+            "seen_size": self._seen_size,
         }
 
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> "Cursor":
         cursor = cls(saved["family"], (saved["identity"][0], saved["identity"][1]))
         cursor.head, cursor.tail = saved["head"].encode("latin-1"), saved["tail"].encode("latin-1")
-        cursor.offset, cursor.seen_size = saved["offset"], saved["seen_size"]
-        cursor._line, cursor._unread, cursor._overlong = saved["line"], saved["unread"], saved["overlong"]
+        cursor.offset, cursor._seen_size = saved["offset"], saved["seen_size"]
+        cursor._lines = Lines(saved["line"], min(saved["unread"], cursor.offset), saved["overlong"])
         return cursor
 
     def _extend_head(self, head: bytes) -> None:
         if head.startswith(self.head):
             self.head = head
 
-    def _start_stream(self, found: Found, reader: LineReader) -> Stream:
-        """Brings a new stream to where it would be had it read the file from its start."""
-        stream, start = Stream(str(found.path), format_of_path(Path(self.family))), self.offset - self._unread
-        if start:
-            first = found.peek(0, min(start, MAX_LINE_BYTES))
-            first = first if first.startswith(self.head[:start]) else self.head[:start]  # rotated this very moment
-            first = first[: first.rfind(b"\n") + 1]
-            if (reader.format or stream.format or format_of_lines(first, last=False) or "csv") in _PRIMED_FORMATS:
-                reader.feed(stream, first)
-                for _ in reader.flush():  # these samples are old: only the header and the roles are wanted
-                    pass
-                if start > len(first):
-                    stream.whole.clear()
-            if self._line is None:
-                stream.name, stream.line = f"{found.path}, from byte {start},", 1
-            elif not stream.whole:
-                stream.line = self._line
-        stream.overlong = self._overlong
-        known = len(self.tail) - self._unread
-        reader.feed(stream, self.tail[known:] if known >= 0 else found.peek(start, self._unread))
-        return stream
+    def _take_up_lines(self, found: Found, reader: LineReader) -> None:
+        unread = self._lines.unread
+        start, in_tail = self.offset - unread, len(self.tail) - unread
+        first = found.peek(0, min(start, MAX_LINE_BYTES))
+        if not first.startswith(self.head[:start]):  # rotated this very moment
+            first = self.head[:start]
+        self._lines.start(reader, found, first, start)
+        self._lines.feed(reader, self.tail[in_tail:] if in_tail >= 0 else found.peek(start, unread))
+
+    def _read_packed(self) -> tuple[bytes, bool]:
+        assert self._unpacked
+        data = next(self._unpacked, b"")
+        return data, bool(data)
+
+    def _read_plain(self) -> tuple[bytes, bool]:
+        """A short file is read only as far as its head was noted, since that is all that it will be known by."""
+        assert self._file
+        descriptor, is_short = self._file.fileno(), len(self.head) < HEAD_BYTES
+        end = len(self.head) if is_short else os.fstat(descriptor).st_size
+        size = min(max(end - self.offset, 0), BLOCK_BYTES)
+        # The tail comes in the same read as the data, so that a truncation cannot slip in between.
+        data = os.pread(descriptor, len(self.tail) + size, self.offset - len(self.tail))
+        if not data.startswith(self.tail) or os.pread(descriptor, len(self.head), 0) != self.head:
+            raise MovedError
+        held_back = is_short and self.found is not None and self.found.size > end
+        return data[len(self.tail) :], size == BLOCK_BYTES or held_back

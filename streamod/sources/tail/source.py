@@ -1,7 +1,9 @@
 """The `tail` source."""
 
 import logging
+import stat
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,14 +11,17 @@ from pydantic import Field
 
 from streamod.core.errors import ConfigError
 from streamod.core.settings import LocalPath
+from streamod.core.text import printable
 from streamod.sources.base import DRAIN_SECONDS, Feed, Source
-from streamod.sources.tail.cursor import Cursor
+from streamod.sources.tail.cursor import Cursor, MovedError
 from streamod.sources.tail.rotation import match
-from streamod.sources.tail.survey import HEAD_BYTES, READ_ERRORS, Found, Identity, survey
+from streamod.sources.tail.survey import READ_ERRORS, Found, Identity, hidden_folders, survey
 from streamod.sources.text import BLOCK_BYTES, TextSourceSettings
 
 LOOK_SECONDS = 0.1
 LINGER_SECONDS = 300.0  # a rotated file stays open this long after its last write
+LOST_SECONDS = 3600.0  # a file that is gone is known again this long, since its disk may be away for a while
+_CLOCK_SLACK = 60.0  # a file server's clock may be so far behind
 _LOOKING_SHARE = 0.05  # of the time, however many files there are
 log = logging.getLogger(__name__)
 
@@ -41,24 +46,23 @@ class Tail(Source):
         self._patterns = [path.absolute() for path in paths]
         self._reader = settings.reader()
         self._layout: dict[Path, tuple[Identity, bool]] | None = None  # when cursors were last matched to files
-        self._unreadable: set[Path] = set()
+        self._hidden: dict[Path, str] = {}
+        self._began_at = time.time()  # of the first run
         self._cursors: list[Cursor] = []
         self.description = f"new lines of {', '.join(map(str, paths))}"
         for path in paths:
-            if path.is_dir():
-                raise ConfigError(f"{path} is a folder; name its files with a glob, such as {path / '*.log'}")
-            if path.exists() and not path.is_file():
-                raise ConfigError(f"{path} is a pipe or a device, which cannot be tailed; read it as standard input")
+            _require_files(path)
         files = survey(self._patterns)
         if not any(file.named for file in files):
             log.warning("%s does not exist yet; waiting for it", ", ".join(map(str, paths)))
-        for file in match([], files)[1]:
+        for file in match([], files).new:
             self._cursors.append(cursor := Cursor(file.family, file.identity))
             if settings.from_ == "end" or not file.named:
                 cursor.skip_to_end(file)
 
     def save(self) -> dict[str, Any]:
-        return {"patterns": list(map(str, self._patterns)), "cursors": [cursor.save() for cursor in self._cursors]}
+        cursors = [cursor.save() for cursor in self._cursors]
+        return {"patterns": list(map(str, self._patterns)), "began_at": self._began_at, "cursors": cursors}
 
     def restore(self, saved: dict[str, Any]) -> None:
         """Files that the earlier run did not watch begin where `from` says."""
@@ -67,6 +71,7 @@ class Tail(Source):
         if not set(patterns) <= set(self._patterns):
             wanted = {cursor.family for cursor in self._cursors}
             restored = [cursor for cursor in restored if cursor.family in wanted]
+        self._began_at = saved.get("began_at", 0.0)
         watched = {file.family for file in survey(patterns)}
         self._cursors = restored + [cursor for cursor in self._cursors if cursor.family not in watched]
 
@@ -91,7 +96,8 @@ class Tail(Source):
                 behind.add(cursor.family)
             if self._reader.waiting_bytes >= BLOCK_BYTES:
                 feed.put(self._reader.flush())
-        self._retire()
+        self._rest_quiet()
+        self._forget_lost()
         feed.put(self._reader.flush())
         return bool(behind)
 
@@ -110,8 +116,10 @@ class Tail(Source):
             by_identity = {file.identity: file for file in files}
             for cursor in self._cursors:
                 cursor.found = cursor.found and by_identity[cursor.identity]
-            return True
-        places, new, short = match(self._cursors, files)
+            # A closed file that seems to have grown may be a new one with the same name and inode.
+            if not any(each.found and each.found.rotated and each.should_open for each in self._cursors):
+                return True
+        places, short, new = match(self._cursors, files)
         if _were_rotated(files, survey(self._patterns, known)):
             return False
         for cursor in self._cursors:
@@ -119,6 +127,8 @@ class Tail(Source):
         for file in new:
             self._cursors.append(cursor := Cursor(file.family, file.identity))
             cursor.move_to(file)
+            if not file.named and file.changed_at < self._began_at - _CLOCK_SLACK:  # old, but out of sight until now
+                cursor.skip_to_end(file)
         self._cursors.sort(key=lambda cursor: (cursor.family, cursor.found.age if cursor.found else (-1, 0, "")))
         self._layout = layout if len(places) + len(new) == len(files) else None
         return True
@@ -136,56 +146,46 @@ class Tail(Source):
 
     def _read(self, cursor: Cursor, feed: Feed) -> bool:
         """Returns whether later files of its family must wait."""
-        found = cursor.found
         try:
-            if found and not cursor.is_open and (found.size != cursor.seen_size or not found.rotated):
+            if cursor.should_open:
                 feed.put(self._reader.flush())
                 cursor.open(self._reader)
-                if not cursor.is_open:
-                    return True
-                if found.rotated:  # so it cannot have been truncated since it was located
-                    cursor.look_ahead()
-            if not cursor.is_open:
-                return False
-            size = cursor.read(self._reader)
-        except FileNotFoundError:  # rotated again this very moment
+            return cursor.is_open and cursor.read(self._reader)
+        except (MovedError, FileNotFoundError):  # rotated since it was located
+            cursor.close_file()
             self._layout = None
             return True
         except READ_ERRORS as error:
-            cursor.close_file()
-            if found and found.compressed:
-                cursor.seen_size = found.size
-            if found and found.path not in self._unreadable:
-                self._unreadable.add(found.path)
-                log.warning("%s: %s; trying again", found.path, getattr(error, "strerror", None) or error)
+            cursor.fail(error)
             return False
-        if found and self._unreadable:
-            self._unreadable.discard(found.path)
-        if size is None:
-            cursor.close_file()
-            self._layout = None
-            return True
-        if found and found.compressed:
-            more = size > 0
-        else:  # a short file is read only as far as it was looked at
-            unseen = found is not None and len(cursor.head) < min(found.size, HEAD_BYTES)
-            more = size == BLOCK_BYTES or unseen
-        if found and not more:
-            cursor.seen_size = found.size if found.compressed else cursor.offset
-        return more
 
-    def _retire(self) -> None:
+    def _rest_quiet(self) -> None:
+        """Any file but the current one of its family is expected to end."""
         quiet_since = time.monotonic() - LINGER_SECONDS
         for cursor in self._cursors:
-            found = cursor.found
-            finished = found and found.compressed and found.size == cursor.seen_size
-            if (
-                finished
-                or not (found or cursor.is_open)
-                or (cursor.active_at < quiet_since and (not found or found.rotated))
-            ):
+            is_current = cursor.found and not cursor.found.rotated
+            if not (cursor.found or cursor.is_open) or (cursor.active_at < quiet_since and not is_current):
                 cursor.rest(self._reader)
-        self._cursors = [cursor for cursor in self._cursors if cursor.found or cursor.is_open]
+
+    def _forget_lost(self) -> None:
+        """A file in a folder that cannot be looked into is not lost, however long that lasts."""
+        now, hidden = time.monotonic(), hidden_folders({each.folder for each in self._cursors if not each.found})
+        for folder in hidden.keys() - self._hidden.keys():
+            log.warning("%s: %s; its files keep their places", printable(str(folder)), hidden[folder])
+        for cursor in self._cursors:
+            if cursor.found or cursor.is_open or cursor.folder in hidden:
+                cursor.sighted_at = now
+        self._cursors = [each for each in self._cursors if now - each.sighted_at <= (LOST_SECONDS if each.head else 0)]
+        self._hidden = hidden
+
+
+def _require_files(path: Path) -> None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        mode = path.stat().st_mode
+        if stat.S_ISDIR(mode):
+            raise ConfigError(f"{path} is a folder; name its files with a glob, such as {path / '*.log'}")
+        if not stat.S_ISREG(mode):
+            raise ConfigError(f"{path} is a pipe or a device, which cannot be tailed; read it as standard input")
 
 
 def _were_rotated(before: list[Found], after: list[Found]) -> bool:

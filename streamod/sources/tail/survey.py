@@ -4,17 +4,18 @@ import gzip
 import os
 import re
 import stat
-import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from streamod.core.errors import cause_of
+from streamod.sources.file_bytes import GZIP_ERRORS
 from streamod.sources.paths import find_files
 
 HEAD_BYTES = 4096
-READ_ERRORS = (OSError, EOFError, zlib.error)
+READ_ERRORS = (OSError, *GZIP_ERRORS)
 Identity = tuple[int, int]  # device and inode
 
 _CURRENT = 2, 0, ""  # the age of a file that is not rotated
@@ -84,6 +85,19 @@ def survey(patterns: Sequence[Path], known: Iterable[str] = ()) -> list[Found]:
                 found.append(Found(path, status, path in named, path in originals))
     found.sort(key=lambda file: (file.family, file.age))
     return list({file.identity: file for file in found}.values())  # a link is no second file
+
+
+def hidden_folders(folders: Iterable[Path]) -> dict[Path, str]:
+    """Those that are there but cannot be looked into, each with the cause."""
+    hidden = {}
+    for folder in folders:
+        try:
+            os.scandir(f"{folder}/.").close()  # the dot needs the right to enter it too
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            hidden[folder] = cause_of(error)
+    return hidden
 
 
 def _family_path(path: Path) -> Path:
