@@ -8,6 +8,8 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +36,10 @@ print(time.perf_counter() - start)
 def measure(scratch: Path) -> Iterator[Ratio]:
     with cell("`detect`"):
         yield from detect()
+    with cell("`detect` on awkward tables"):
+        yield from awkward_tables()
+    with cell("`Monitor`"):
+        yield from small_batches()
     with cell("`score_one` and `learn_one`"):
         yield from one_at_a_time()
     with cell("`explain`"):
@@ -60,6 +66,49 @@ def detect() -> Iterator[Ratio]:
         yield Ratio(f"`detect`, 8 features, `{detector}`", ours, "a loop over scaled `HalfSpaceTrees`", river, 20)
 
 
+def awkward_tables() -> Iterator[Ratio]:
+    """The loops take only the first rows, unless starting their models would then weigh more."""
+    for what, table, looped, keys in (
+        ("100,000 series of ten samples", fleet(ROWS, 100_000), ROWS, {"warm_up": 5}),
+        ("ten long labels", fleet(ROWS, 1000, labels=10), ROWS // 10, {}),
+        ("an alert storm (1% spikes)", fleet(ROWS, 1000, spikes=0.01), ROWS // 5, {}),
+    ):
+        frame, work = table.to_pandas(), f"`detect`, {what}, `auto`"
+        labels = list(frame.columns[1:-1])
+        ours = ROWS / best_seconds(partial(streamod.detect, frame, "auto", **keys))
+        theirs = looped / best_seconds(partial(labelled_loop, frame[:looped], labels, {}), 1)
+        yield Ratio(work, ours, "`GaussianScorer` through `iter_pandas`", theirs, 2)
+        lists = table["value"].head(looped).to_list(), table.select(labels).head(looped).rows()
+        theirs = looped / best_seconds(partial(list_loop, *lists), 1)
+        yield Ratio(work, ours, "`GaussianScorer` over a list", theirs, 2)
+
+
+def small_batches() -> Iterator[Ratio]:
+    """A batch holds one sample of each series. Both sides keep their models, and give scores with an index."""
+    for size, goal in ((1, None), (100, None), (1000, 2)):
+        frame, monitor, models = fleet(400 * size, size).to_pandas(), streamod.Monitor("auto"), {}
+
+        def river_update(batch: pd.DataFrame, models: dict = models) -> pd.Series:
+            return pd.Series(labelled_loop(batch, ["name", "host"], models), batch.index)
+
+        batches = [frame[start : start + size] for start in range(0, len(frame), size)]
+        ours, theirs = (100 * size / seconds_a_hundred(update, batches) for update in (monitor.update, river_update))
+        work = f"`Monitor`, batches of {size:,}, `auto`"
+        yield Ratio(work, ours, "`GaussianScorer` through `iter_pandas`", theirs, goal)
+
+
+def seconds_a_hundred(update: Callable[[pd.DataFrame], object], batches: list[pd.DataFrame]) -> float:
+    """The first hundred are left out, since either side is still warming up."""
+    coming = iter(batches)
+
+    def hundred() -> None:
+        for batch in islice(coming, 100):
+            update(batch)
+
+    hundred()
+    return best_seconds(hundred, len(batches) // 100 - 1)
+
+
 def scorer_loop(frame: pd.DataFrame) -> list[float]:
     models, scores = {}, []
     for x, _ in stream.iter_pandas(frame):
@@ -70,7 +119,16 @@ def scorer_loop(frame: pd.DataFrame) -> list[float]:
     return scores
 
 
-def list_loop(values: list[float], keys: list[tuple[str, str]] | None) -> list[float]:
+def labelled_loop(frame: pd.DataFrame, labels: list[str], models: dict) -> list[float]:
+    key_of, scores = itemgetter(*labels), []
+    for x, _ in stream.iter_pandas(frame):
+        model = models.get(key := key_of(x)) or models.setdefault(key, anomaly.GaussianScorer())
+        scores.append(model.score_one(None, x["value"]))
+        model.learn_one(None, x["value"])
+    return scores
+
+
+def list_loop(values: list[float], keys: list[tuple[str, ...]] | None) -> list[float]:
     model, models, scores = anomaly.GaussianScorer(), {}, []
     if keys is None:
         for value in values:
