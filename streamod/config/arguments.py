@@ -42,8 +42,7 @@ def config_from(arguments: Arguments) -> Config:
     if arguments.detector:
         given["detectors"] = [Document(arguments.detector, "--detector").data]
     if arguments.listen and isinstance(sinks := data.get("sinks") or ["stdout"], list):
-        others = [sink for sink in sinks if "prometheus" not in (sink, isinstance(sink, dict) and sink.get("type"))]
-        given["sinks"] = [*others, {"type": "prometheus", "listen": arguments.listen}]
+        given["sinks"] = _listening(sinks, arguments.listen)
 
     def place(location: Location) -> str:
         return "" if location and location[0] in given else document.place(location)
@@ -60,6 +59,14 @@ def source_block(arguments: Arguments) -> dict[str, Any]:
     paths = [path.absolute() if arguments.config else path for path in arguments.files]
     kind = {"type": "tail", "from": "start"} if arguments.follow else {"type": "file"}
     return kind | {"path": paths, "format": arguments.format}
+
+
+def _listening(sinks: list[Any], address: str) -> list[Any]:
+    """A `prometheus` sink of the config keeps its other keys, such as its token."""
+    blocks = [{"type": sink} if isinstance(sink, str) else sink for sink in sinks]
+    serving = [block for block in blocks if isinstance(block, dict) and block.get("type") == "prometheus"]
+    others = [block for block in blocks if block not in serving]
+    return [*others, (serving[0] if serving else {"type": "prometheus"}) | {"listen": address}]
 
 
 def _field_options(sources: Any) -> dict[str, Any]:

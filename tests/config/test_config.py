@@ -97,3 +97,10 @@ def test_paths_start_at_the_config(load, tmp_path):
 def test_files_on_the_command_line_replace_the_sources_and_keep_their_field_keys(load):
     (source,) = load("sources: [{type: tcp, listen: 1, labels: [core]}]", files=[Path("a.csv")]).sources
     assert (source.type, source.path, source.labels) == ("file", [Path.cwd() / "a.csv"], ["core"])
+
+
+@pytest.mark.parametrize("sinks", ["[{type: prometheus, token: secret}, stdout]", "[stdout, prometheus]", "[stdout]"])
+def test_listen_changes_only_the_address(load, sinks):
+    config = load(f"sources: [stdin]\nsinks: {sinks}", listen="8080")
+    printing, serving = sorted(config.sinks, key=lambda sink: sink.type, reverse=True)
+    assert (printing.type, serving.listen.port, bool(serving.token)) == ("stdout", 8080, "token" in sinks)
