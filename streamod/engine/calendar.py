@@ -12,7 +12,7 @@ _DAY = 86400
 
 def _day_of_month(times: Floats) -> Floats:
     days = (times // _DAY).astype("datetime64[D]")
-    return np.asarray(days - days.astype("datetime64[M]") + 1).astype(np.float64)
+    return np.asarray(days - days.astype("datetime64[M]")).astype(np.float64) + 1
 
 
 def _month(times: Floats) -> Floats:

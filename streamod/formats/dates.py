@@ -103,6 +103,6 @@ def _parts(written: list[str]) -> pl.DataFrame:
 def _midnight(year: Floats, month: Floats, day: Floats) -> Floats:
     """NaN where the calendar has no such day."""
     valid = (month >= 1) & (month <= 12) & (day >= 1) & (year > 0)
-    months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(np.int64).astype("M8[M]")
-    first, following = (each.astype("M8[D]").astype(np.int64) for each in (months, months + 1))
+    months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(np.int64)
+    first, following = (each.astype("M8[M]").astype("M8[D]").astype(np.int64) for each in (months, months + 1))
     return np.where(valid & (day <= following - first), (first + day - 1) * 86400, np.nan)

@@ -12,6 +12,7 @@ import threading
 import time
 import urllib.error
 import urllib.request
+from contextlib import suppress
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -91,6 +92,9 @@ class Process:
         except subprocess.TimeoutExpired:
             self.popen.kill()
             self.popen.wait()
+        if self.popen.stdin:
+            with suppress(BrokenPipeError):
+                self.popen.stdin.close()
 
     @staticmethod
     def _collect(pipe, lines):
