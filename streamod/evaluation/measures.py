@@ -20,14 +20,14 @@ def learning_rows(labels: Indices) -> int:
     return int(np.count_nonzero(labels < 0)) or min(int(0.15 * len(labels)), 750)
 
 
-def event_spans(labels: Indices, tolerance: int = TOLERANCE) -> Indices:
+def event_spans(labels: Indices) -> Indices:
     """The first and last row of each event. Runs whose tolerances overlap are one event.
 
-    >>> event_spans(np.array([0, 1, 0, 1, 0, 0, 0, 1]), tolerance=1).tolist()
-    [[1, 3], [7, 7]]
+    >>> event_spans(np.array([0, 1, 0, 1, *[0] * 10, 1])).tolist()
+    [[1, 3], [14, 14]]
     """
     rows = np.flatnonzero(labels > 0)
-    apart = np.diff(rows, prepend=-np.inf, append=np.inf) > max(1, 2 * tolerance)
+    apart = np.diff(rows, prepend=-np.inf, append=np.inf) > 2 * TOLERANCE
     return np.column_stack([rows[apart[:-1]], rows[apart[1:]]])
 
 
@@ -55,23 +55,23 @@ class EventCounts:
         return _share(2 * self.found, 2 * self.found + self.missed + self.false)
 
 
-def count_events(labels: Indices, alerts: Indices, skip: int = 0, tolerance: int = TOLERANCE) -> EventCounts:
-    spans = event_spans(labels, tolerance)
-    return count_found(spans[spans[:, 1] >= skip], alerts[alerts >= skip], tolerance)
+def count_events(labels: Indices, alerts: Indices, skip: int = 0) -> EventCounts:
+    spans = event_spans(labels)
+    return count_found(spans[spans[:, 1] >= skip], alerts[alerts >= skip])
 
 
-def count_found(spans: Indices, alerts: Indices, tolerance: int = TOLERANCE) -> EventCounts:
-    events = event_of(spans, alerts, tolerance)
+def count_found(spans: Indices, alerts: Indices) -> EventCounts:
+    events = event_of(spans, alerts)
     found = len(np.unique(events[events >= 0]))
     return EventCounts(found, len(spans) - found, int(np.count_nonzero(events < 0)))
 
 
-def event_of(spans: Indices, alerts: Indices, tolerance: int = TOLERANCE) -> Indices:
+def event_of(spans: Indices, alerts: Indices) -> Indices:
     """Which of the events each alert counts for, or -1."""
     if not len(spans):
         return np.full(len(alerts), -1)
-    events = np.searchsorted(spans[:, 0] - tolerance, alerts, side="right") - 1
-    return np.where(alerts <= spans[events, 1] + tolerance, events, -1)
+    events = np.searchsorted(spans[:, 0] - TOLERANCE, alerts, side="right") - 1
+    return np.where(alerts <= spans[events, 1] + TOLERANCE, events, -1)
 
 
 def nab_score(series: Iterable[tuple[Indices, Indices]]) -> float:
