@@ -103,4 +103,4 @@ def learn_noise(noise: Record, error: float, scale: float, count: float, interva
     noise["q99"] = min(100.0, max(noise["q90"], tracked(noise["q99"], size / scale, 0.01, count)))
     if int(count) % 8 == 1:  # a power is slow, and the shape changes little
         heaviness = max(1.0, min(8.0, noise["q99"] / (GAUSSIAN_SHAPE * noise["q90"])))
-        noise["stretch"] = heaviness**TAIL_POWER * (1 + YOUTH / count)
+        noise["stretch"] = np.float32(heaviness) ** np.float32(TAIL_POWER) * (1 + YOUTH / count)
