@@ -11,15 +11,15 @@ from streamod.core.arrays import Bytes, Flags, Indices
 from streamod.core.batch import Rejection, Samples
 from streamod.formats.clocks import Clock
 from streamod.formats.options import FieldOptions
+from streamod.kernels.words import count_byte
 
 Place = Callable[[int], str]  # a row or line of a block, in words such as "cpu.csv line 7"
 Cause = str | Callable[[int], str]  # what is wrong with a row
 
 
 def count_lines(data: bytes | memoryview) -> int:
-    """Several times faster than `bytes.count`, in pieces that stay in the processor's cache."""
-    text, piece = np.frombuffer(data, np.uint8), 1 << 17
-    return sum(int(np.count_nonzero(text[at : at + piece] == ord("\n"))) for at in range(0, len(text), piece))
+    """Several times faster than `bytes.count`, and other threads run meanwhile."""
+    return count_byte(np.frombuffer(data, np.uint8), ord("\n"))
 
 
 class Block:

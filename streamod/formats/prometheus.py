@@ -18,10 +18,10 @@ from streamod.formats.table import reject_values
 from streamod.formats.times import EARLIEST, LATEST
 from streamod.kernels.exposition import MALFORMED, SAMPLE, TYPE, scan
 from streamod.kernels.points import LABEL, POINT
+from streamod.kernels.words import count_byte
 
 _ESCAPE = re.compile(r'\\([\\"n])')
 _TYPE_LINE = re.compile(rb'#\s*TYPE\s+(?:"(.+)"|(\S+))\s+(\w+)\s*$')
-_SHORTEST_LABEL = len('a="')
 _SECONDS_FROM = 1e9  # OpenMetrics counts seconds; as milliseconds, these would be the early 1970s
 
 
@@ -33,7 +33,7 @@ class PrometheusDecoder(Decoder):
 
     def decode(self, block: Block) -> Iterator[Samples]:
         outcomes, points = np.empty(block.size, np.uint8), np.empty(block.size, POINT)
-        labels = np.empty(len(block.data) // _SHORTEST_LABEL + 1, LABEL)
+        labels = np.empty(count_byte(block.array, ord("=")) + 1, LABEL)
         bounds = np.empty((2, block.size, 2), np.int32)
         label_count = scan(block.array, outcomes, points, labels, *bounds)
         self._declare(block.data, points.compress(outcomes == TYPE))

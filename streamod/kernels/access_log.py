@@ -4,7 +4,8 @@ import numpy as np
 
 from streamod.core.arrays import Bytes, Ids
 from streamod.kernels.compile import scanning_kernel, step
-from streamod.kernels.spans import byte, digits, span
+from streamod.kernels.spans import span
+from streamod.kernels.words import byte, digits, next_of
 
 FIELDS = ("vhost", "client", "user", "time", "method", "path", "protocol", "status", "bytes", "referer", "agent")
 VHOST, CLIENT, USER, TIME, METHOD, PATH, PROTOCOL, STATUS, BYTES, REFERER, AGENT, REQUEST_TIME = range(len(FIELDS) + 1)
@@ -34,8 +35,7 @@ def _word_end(text: Bytes, at: int) -> int:
 def _closing_quote(text: Bytes, at: int) -> int:
     """From just inside a quote to its end, or to the end of the line."""
     while True:
-        while byte(text, at) > _QUOTE and byte(text, at) != _BACKSLASH:
-            at += 1
+        at = next_of(text, at, _NEWLINE + 1, _QUOTE, _BACKSLASH)
         if byte(text, at) == _QUOTE or byte(text, at) == _NEWLINE:
             return at
         at += 1 + (byte(text, at) == _BACKSLASH and byte(text, at + 1) != _NEWLINE)

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamod.core.arrays import Bytes, Ids, Indices
 from streamod.kernels.compile import scanning_kernel, step
-from streamod.kernels.spans import byte
+from streamod.kernels.words import byte, next_of
 
 CELL_END, ROW_END = 0x1F, 0x1E  # the ASCII separators, for kernels that write cells out for polars
 MOST_QUOTED_LINES = 20  # after these, an open quote is a mistake that costs its own line only
@@ -40,13 +40,12 @@ def _closing_quote(text: Bytes, at: int) -> tuple[int, int, bool]:
 
 @step
 def _cell_end(text: Bytes, at: int, separator: int) -> int:
-    if separator == _SPACE:
-        while byte(text, at) > _SPACE or not (byte(text, at) == _NEWLINE or _is_padding(byte(text, at), separator)):
-            at += 1
-    else:
-        while byte(text, at) != separator and byte(text, at) != _NEWLINE:
-            at += 1
-    return at
+    while True:
+        at = next_of(text, at, _RETURN + 1, separator, separator)
+        found = byte(text, at)
+        if found == separator or found == _NEWLINE or (separator == _SPACE and _is_padding(found, separator)):
+            return at
+        at += 1
 
 
 @step

@@ -5,7 +5,7 @@ import numpy as np
 from streamod.core.arrays import Bytes, Ids, Records
 from streamod.kernels.compile import scanning_kernel, step
 from streamod.kernels.points import MAX_SERIES_BYTES
-from streamod.kernels.spans import byte, digest
+from streamod.kernels.words import byte, digest, next_of
 
 SKIPPED, SAMPLE, TYPE, MALFORMED = range(4)
 _NEWLINE, _SPACE, _TAB, _RETURN, _HASH, _QUOTE, _BACKSLASH, _OPEN, _CLOSE, _EQUALS, _COMMA = b'\n \t\r#"\\{}=,'
@@ -30,8 +30,7 @@ def _word(text: Bytes, at: int) -> tuple[int, int, int]:
         return start, end if end > start else -1, _skip_blanks(text, end)
     start = end = at + 1
     while True:
-        while byte(text, end) > _QUOTE and byte(text, end) != _BACKSLASH:  # nearly all bytes, so a loop of their own
-            end += 1
+        end = next_of(text, end, _NEWLINE + 1, _QUOTE, _BACKSLASH)
         if byte(text, end) == _QUOTE:
             return start, end, _skip_blanks(text, end + 1)
         end += byte(text, end) == _BACKSLASH

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamod.core.arrays import Bytes, Fingerprints, Ids, Records
 from streamod.kernels.compile import scanning_kernel, step
-from streamod.kernels.spans import byte, digest, digits
+from streamod.kernels.words import byte, digest, digits
 
 GOOD, BLANK, MALFORMED = range(3)
 FALSE, TRUE, NUMBER, TEXT = range(4)

@@ -4,7 +4,8 @@ import numpy as np
 
 from streamod.core.arrays import Bytes, Flags, Floats, Ids
 from streamod.kernels.compile import scanning_kernel, step
-from streamod.kernels.spans import byte, digits, span
+from streamod.kernels.spans import span
+from streamod.kernels.words import byte, digits
 
 _ZERO, _PLUS, _DASH, _SLASH, _COLON, _POINT, _SPACE, _LETTER_T, _LETTER_Z = b"0+-/:. TZ"
 _DAYS_BEFORE_MONTH = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamod.core.arrays import Bytes, Ids, Indices, Records
 from streamod.kernels.compile import scanning_kernel, step
-from streamod.kernels.spans import byte, digest
+from streamod.kernels.words import byte, digest, next_of
 
 MAX_DEPTH = 32
 MAX_FIELDS = 4096  # in one line; a power of two
@@ -33,16 +33,13 @@ def _skip_blanks(text: Bytes, at: int) -> int:
 @step
 def _string_end(text: Bytes, at: int) -> int:
     """From an opening quote to its closing one, or -1."""
-    at += 1
-    while byte(text, at) != _QUOTE:
+    while True:
+        at = next_of(text, at + 1, _SPACE, _QUOTE, _BACKSLASH)
+        if byte(text, at) != _BACKSLASH:
+            return at if byte(text, at) == _QUOTE else -1
+        at += 1
         if byte(text, at) < _SPACE:
             return -1
-        if byte(text, at) == _BACKSLASH:
-            at += 1
-            if byte(text, at) < _SPACE:
-                return -1
-        at += 1
-    return at
 
 
 @step

@@ -3,7 +3,7 @@
 from streamod.core.arrays import Bytes, Indices, Records
 from streamod.kernels.compile import scanning_kernel, step
 from streamod.kernels.json_lines import BLANK, GOOD, MALFORMED, TEXT, TOO_MANY_FIELDS, find_field
-from streamod.kernels.spans import byte
+from streamod.kernels.words import byte
 
 _NEWLINE, _SPACE, _QUOTE, _BACKSLASH, _EQUALS = b'\n "\\='
 

@@ -7,7 +7,7 @@ from streamod.core.exported import GONE
 from streamod.kernels.compile import scanning_kernel, step
 from streamod.kernels.points import COUNT, SUM, WHOLE, mix
 from streamod.kernels.protobuf import FIXED64, NESTED, VARINT, as_double, next_field
-from streamod.kernels.spans import digest
+from streamod.kernels.words import digest
 
 PLACE = ("resource", "scope", "metric", "point")  # a point's number in each of the nested lists
 POINT = np.dtype(

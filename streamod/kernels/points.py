@@ -4,7 +4,7 @@ import numpy as np
 
 from streamod.core.arrays import Bytes
 from streamod.kernels.compile import kernel, step
-from streamod.kernels.spans import digest
+from streamod.kernels.words import digest
 
 LABEL = np.dtype([("name_start", "i4"), ("name_end", "i4"), ("start", "i4"), ("end", "i4")])
 POINT = np.dtype(

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamod.core.arrays import Bytes
 from streamod.kernels.compile import step
-from streamod.kernels.spans import byte
+from streamod.kernels.words import byte
 
 # A field's key is its number times 8, plus one of these.
 VARINT, FIXED64, NESTED, FIXED32 = 0, 1, 2, 5

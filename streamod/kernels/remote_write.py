@@ -7,7 +7,7 @@ from streamod.core.exported import GONE
 from streamod.kernels.compile import scanning_kernel, step
 from streamod.kernels.points import COUNT, MAX_SERIES_BYTES, SUM, WHOLE, mix
 from streamod.kernels.protobuf import FIXED64, NESTED, VARINT, as_double, next_field, varint
-from streamod.kernels.spans import digest
+from streamod.kernels.words import digest
 
 SYMBOL = np.dtype([("print", "u8"), ("start", "i4"), ("end", "i4")])
 FAMILY = np.dtype([("type", "i4"), ("start", "i4"), ("end", "i4")])

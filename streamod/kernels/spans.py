@@ -4,50 +4,17 @@ import numpy as np
 
 from streamod.core.arrays import Bytes, Fingerprints, Floats, Ids, Indices
 from streamod.kernels.compile import scanning_kernel, step
+from streamod.kernels.words import byte, digest, digits
 
 COPY_END = 0x1F  # the ASCII unit separator, which text does not use
 _ZERO, _PLUS, _MINUS, _SPACE, _LETTER_E = b"0+- e"
 _MOST_DIGITS = 19  # that 64 bits hold
 _EXACT_POWERS = np.array([float(10**power) for power in range(23)])
-_SPREAD = np.uint64(0x9E3779B97F4A7C15)
-
-
-@step
-def byte(text: Bytes, at: int) -> int:
-    """Indexes without the test for a negative index, which costs as much as the rest of a scan."""
-    return np.int64(text[np.uint64(at)])  # type: ignore[return-value]
 
 
 @step
 def span(bounds: Ids, row: int) -> tuple[int, int]:
     return np.int64(bounds[row, 0]), np.int64(bounds[row, 1])  # type: ignore[return-value]
-
-
-@step
-def digits(text: Bytes, at: int, end: int, number: int) -> tuple[int, int]:
-    """Appends a run of digits to `number`. Returns the place after them too."""
-    while at < end and 0 <= byte(text, at) - _ZERO <= 9:
-        number = number * 10 + byte(text, at) - _ZERO
-        at += 1
-    return at, number
-
-
-@step
-def digest(text: Bytes, at: int, end: int, seed: int) -> np.uint64:
-    state = np.uint64(seed + end - at) * _SPREAD
-    while at < end:
-        word, first = np.int64(0), np.uint64(at)
-        if first + np.uint64(8) <= np.uint64(len(text)):
-            for index in range(8):  # compiles to one load
-                word |= np.int64(text[first + np.uint64(index)]) << 8 * index
-            word <<= 8 * max(at + 8 - end, 0)
-        else:
-            for index in range(end - at):
-                word |= byte(text, at + index) << 8 * (index + at + 8 - end)
-        state = (state ^ np.uint64(word)) * _SPREAD
-        state = (state ^ state >> np.uint64(32)) * _SPREAD
-        at += 8
-    return state ^ state >> np.uint64(29)
 
 
 @step

@@ -4,7 +4,8 @@ import numpy as np
 
 from streamod.core.arrays import Bytes, Fingerprints, Ids
 from streamod.kernels.compile import scanning_kernel, step
-from streamod.kernels.spans import byte, digest, span
+from streamod.kernels.spans import span
+from streamod.kernels.words import byte, digest
 
 COUNTER, GAUGE, GAUGE_CHANGE, TIMER, SET, BLANK, MALFORMED, NOT_A_METRIC = range(8)
 NAME, TAGS, RATE, STAMP = range(4)

@@ -31,7 +31,7 @@ def test_numbers_halfway_between_two_floats():
     assert converted(cells).tolist() == list(map(float, cells))
 
 
-@given(st.lists(st.text("0123456789.eE+-x", max_size=8) | st.text("001.9", max_size=30), min_size=20))
+@given(st.lists(st.text("0123456789.eE+-x", max_size=8) | st.text("001.9/:", max_size=30), min_size=20))
 def test_a_cell_is_a_number_exactly_if_python_says_so(cells):
     def number(cell):
         try:
@@ -44,6 +44,7 @@ def test_a_cell_is_a_number_exactly_if_python_says_so(cells):
 
 def test_fingerprints_depend_on_the_text_alone():
     cells = [f"{'x' * padding}{number}" for padding in range(20) for number in range(3000)] + ["", "\0", "\0\0"]
+    cells += [f"{one:>8}{other:>8}" for one in range(500) for other in range(500)]  # whose differences might cancel
     prints = fingerprints(Spans.of(pl.Series(cells)))
     assert len(set(prints)) == len(cells)
     assert [fingerprints(Spans.of(pl.Series([cell])))[0] for cell in cells[::997]] == list(prints[::997])
