@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from streamod.cli.interpreter import collect_seldom, prepare_for_batches
+from streamod.cli.interpreter import prepare_for_batches, prepare_for_imports
 from streamod.cli.run import stop_on_signals
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def _config(listen: str) -> "Config":
 def compile_joint() -> None:
     from streamod.runtime.assembly import rehearse
 
-    collect_seldom()
+    prepare_for_imports()
     prepare_for_batches()
     config = _config("0")
     rehearse(config.model_copy(update={"detectors": config.detectors[1:]}))

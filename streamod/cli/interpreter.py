@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import sys
 
 from streamod.kernels.loading import start_without_blas
@@ -9,9 +10,9 @@ from streamod.kernels.loading import start_without_blas
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of glibc's `mallopt`
 
 
-def collect_seldom() -> None:
-    """Imports, and batches of new series, make many objects. Much more seldom, and cycles would pile up."""
-    gc.set_threshold(10_000)
+def prepare_for_imports() -> None:
+    gc.set_threshold(10_000)  # imports and new series make many objects; much higher, and cycles would pile up
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or NumPy starts a thread for each core, which spins unused
 
 
 def prepare_for_batches() -> None:

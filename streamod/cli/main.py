@@ -11,7 +11,7 @@ from streamod.cli.completion import completion
 from streamod.cli.demo import demo
 from streamod.cli.explain import explain
 from streamod.cli.init import init
-from streamod.cli.interpreter import collect_seldom
+from streamod.cli.interpreter import prepare_for_imports
 from streamod.cli.logs import log_to_stderr
 from streamod.cli.run import run
 from streamod.cli.schema import schema
@@ -23,7 +23,7 @@ from streamod.core.errors import StreamodError, describe_failure
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         log_to_stderr()
-        collect_seldom()
+        prepare_for_imports()
         try:
             return super().invoke(ctx)
         except StreamodError as error:

@@ -167,10 +167,11 @@ class HttpClient:
 
 async def _read(response: aiohttp.ClientResponse, limit: int) -> bytes:
     """Stops soon after the limit is passed."""
-    body = bytearray()
-    while len(body) <= limit and (chunk := await response.content.readany()):
-        body += chunk
-    return bytes(body)
+    chunks, size = [], 0
+    while size <= limit and (chunk := await response.content.readany()):
+        chunks.append(chunk)
+        size += len(chunk)
+    return b"".join(chunks)
 
 
 def _same_server(url: URL, target: URL) -> bool:
