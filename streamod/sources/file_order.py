@@ -34,7 +34,9 @@ def time_steps(batches: list[Samples]) -> tuple[int, int]:
     """How often a series' time rises from one of its rows to the next, and how often it falls."""
     times = np.concatenate([samples.times for samples in batches])
     prints = np.concatenate([samples.row_prints for samples in batches])
-    surveyed = np.flatnonzero(np.isin(prints, np.unique(prints[:_TELLING_STEPS])) & np.isfinite(times))
+    first = np.unique(prints[:_TELLING_STEPS])
+    among_first = first.take(first.searchsorted(prints), mode="clip") == prints  # `isin` would sort them all
+    surveyed = np.flatnonzero(among_first & np.isfinite(times))
     order = surveyed[np.argsort(prints[surveyed], kind="stable")]
     steps = np.diff(times[order])[np.diff(prints[order]) == 0]
     return int(np.count_nonzero(steps > 0)), int(np.count_nonzero(steps < 0))
