@@ -12,11 +12,13 @@ import numpy as np
 import orjson
 import polars as pl
 
-from benchmarks.cells.prometheus import PEER, SCRAPES, SERIES, scrapes
+from benchmarks.cells.prometheus import PEER, SERIES, scrapes
 from benchmarks.cells.streams import cpu_seconds, running
 from benchmarks.harness import STREAMOD, Ratio, best_seconds, cell, command_rate
 from benchmarks.inputs import generator
 from streamod.core.series import Series
+
+PAGES = 240  # for streamod and its peer alike, since the first one costs each of them the most
 
 
 def pages(count: int, stamped: bool) -> Iterator[str]:
@@ -29,8 +31,8 @@ def pages(count: int, stamped: bool) -> Iterator[str]:
 
 
 def text(scratch: Path) -> Iterator[Ratio]:
-    large, tiny, samples = scratch / "large.prom", scratch / "tiny.prom", 3 * SCRAPES * SERIES
-    large.write_text("".join(pages(3 * SCRAPES, stamped=True)))
+    large, tiny, samples = scratch / "large.prom", scratch / "tiny.prom", PAGES * SERIES
+    large.write_text("".join(pages(PAGES, stamped=True)))
     tiny.write_text('up{job="node"} 1 1000\n')
     peer = "a loop with `split` into river", command_rate(samples, lambda path: [*PEER, path], large, tiny)
     ours = command_rate(samples, lambda path: [*STREAMOD, "run", path], large, tiny)
@@ -62,7 +64,7 @@ def serving(answer: Callable[[dict[str, str]], bytes]) -> Iterator[str]:
 
 
 def scraped(scratch: Path) -> float:
-    waiting, ready, done = iter([page.encode() for page in pages(SCRAPES, False)]), threading.Event(), threading.Event()
+    waiting, ready, done = iter([page.encode() for page in pages(PAGES, False)]), threading.Event(), threading.Event()
 
     def answer(_: object) -> bytes:
         ready.wait()
@@ -73,7 +75,7 @@ def scraped(scratch: Path) -> float:
         start = cpu_seconds(process)
         ready.set()
         done.wait()
-        return SCRAPES * SERIES / (cpu_seconds(process) - start)
+        return PAGES * SERIES / (cpu_seconds(process) - start)
 
 
 def queried(scratch: Path) -> Ratio:
