@@ -59,7 +59,7 @@ class Alert:
 
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> "Alert":
-        """JSON has turned each NaN into null, which is left to the default."""
+        """A checkpoint may spell NaN as null, which is left to the default."""
         fields = {key: value for key, value in saved.items() if value is not None}
         fields["series"] = Series(*saved["series"])
         return cls(**fields)

@@ -64,7 +64,7 @@ class Replay:
         with closing(Intake(handle, threading.Event())) as intake:
             intake.connect(self._sources)
             sources = [feed.source for feed in intake.feeds.values()]
-            self.inputs = [source.description for source in sources]
+            self.inputs = [printable(source.description) for source in sources]
             intake.start(keeps_positions=False)
             while intake.running:
                 intake.pump()

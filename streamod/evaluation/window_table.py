@@ -101,7 +101,7 @@ def _layout(lines: list[str], path: Path) -> tuple[str, int, list[str]]:
 def _parquet_rows(path: Path) -> Iterator[Row]:
     if path.stat().st_size > MAX_BYTES:
         raise _too_large(path)
-    frame = pl.read_parquet(path, glob=False)
+    frame = pl.read_parquet(path.read_bytes())
     rows = pl.int_range(frame.height, eager=True).to_numpy()
     for number, cells in enumerate(zip(*(texts(column, rows) for column in frame), strict=True)):
         yield Row(f"{path} row {number}", dict(zip(_renamed(frame.columns), cells, strict=True)))

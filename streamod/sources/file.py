@@ -137,7 +137,8 @@ class Files(Source):
     def _read_file(self, path: Path, settings: FileSettings) -> Iterator[Samples]:
         format = settings.format or format_of_path(path)
         if path.is_file() and (format == "parquet" or starts_as_parquet(path)):
-            yield from self._read_parquet(path, settings)
+            with path.open("rb") as file:  # polars cannot open a name that is not UTF-8
+                yield from self._read_parquet(path, pl.scan_parquet(file), settings)
             return
         reader, stream = settings.reader(self._clock), Stream(str(path), format)
         for data in chain(utf8_blocks(path, self._stopping, self._advance), [b""]):
@@ -151,8 +152,8 @@ class Files(Source):
             if stream.failure:
                 raise stream.failure
 
-    def _read_parquet(self, path: Path, settings: FileSettings) -> Iterator[Samples]:
-        table, frames, first = Table(settings, self._clock), pl.scan_parquet(path, glob=False), 0
+    def _read_parquet(self, path: Path, frames: pl.LazyFrame, settings: FileSettings) -> Iterator[Samples]:
+        table, first = Table(settings, self._clock), 0
         rows = min(_PARQUET_ROWS, MOST_CELLS // max(len(frames.collect_schema()), 1) + 1)
         row_bytes = path.stat().st_size / max(frames.select(pl.len()).collect().item(), 1)
         for frame in frames.collect_batches(chunk_size=rows):

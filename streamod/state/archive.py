@@ -1,5 +1,6 @@
 """The checkpoint format: an uncompressed ZIP of one JSON file and NumPy arrays. ZIP checksums each member."""
 
+import json
 import math
 import zipfile
 from collections.abc import Callable
@@ -7,12 +8,10 @@ from dataclasses import dataclass, field
 from typing import IO, Any
 
 import numpy as np
-import orjson
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from streamod.core.errors import StreamodError
-from streamod.core.series import Slots
 from streamod.core.snapshot import PIECE_BYTES, Snapshot
 
 FORMAT_VERSION = 1
@@ -28,8 +27,6 @@ class Checkpoint:
     facts: dict[str, Any] = field(default_factory=dict)  # whatever JSON can hold
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
     snapshots: dict[str, Snapshot] = field(default_factory=dict)  # read back as arrays
-    # Those saved or restored so far. A detector mostly has the same keys as the series table, and can share them.
-    slots: dict[str, Slots] = field(default_factory=dict)
     last_facts: Callable[[], dict[str, Any]] = dict  # asked for after the arrays are written, since it may wait
 
     def end_snapshots(self) -> None:
@@ -50,13 +47,14 @@ def write_checkpoint(checkpoint: Checkpoint, file: IO[bytes]) -> None:
                 npy.write_array(member, array, allow_pickle=False)
         facts = checkpoint.facts | checkpoint.last_facts()
         members = [*checkpoint.snapshots, *checkpoint.arrays]
-        archive.writestr(_FACTS, orjson.dumps({"version": FORMAT_VERSION, "arrays": members, **facts}))
+        # Unlike orjson, this can spell a file name that is not UTF-8.
+        archive.writestr(_FACTS, json.dumps({"version": FORMAT_VERSION, "arrays": members, **facts}))
 
 
 def read_checkpoint(file: IO[bytes]) -> Checkpoint:
     try:
         with zipfile.ZipFile(file) as archive:
-            facts = orjson.loads(archive.read(_FACTS))
+            facts = json.loads(archive.read(_FACTS))
             if (version := facts.pop("version")) > FORMAT_VERSION:
                 raise StreamodError(f"it has format version {version}, which only a newer streamod can read")
             return Checkpoint(facts, {name: _read_array(archive, name) for name in facts.pop("arrays")})

@@ -14,7 +14,7 @@ from streamod.engine.watch import Watch
 from streamod.state.archive import Checkpoint
 from streamod.state.likeness import Description, changed_keys, describe, pair_detectors
 from streamod.state.rewiring import rewire
-from streamod.state.stores import fits, restore_stores, save_stores, saved_keys
+from streamod.state.stores import Owners, fits, restore_stores, save_stores, saved_keys
 
 log = logging.getLogger(__name__)
 
@@ -30,10 +30,8 @@ class Learning:
 
     def save(self, checkpoint: Checkpoint, copy: bool = True) -> None:
         engine = self.engine
-        save_stores(engine.table, "series", checkpoint, copy)
-        for kind, stages in (("transforms", engine.transforms), ("detectors", engine.detectors)):
-            for index, stage in enumerate(stages):
-                save_stores(stage, f"{kind}/{index}", checkpoint, copy)
+        detectors = {f"detectors/{index}": each for index, each in enumerate(engine.detectors)}
+        save_stores({**self._wiring(), **detectors}, checkpoint, copy)
         checkpoint.arrays["series/is_rate"] = engine.is_rate()
         checkpoint.facts["engine"] = {
             "sources": engine.table.sources,
@@ -56,20 +54,18 @@ class Learning:
         engine, saved, report = self.engine, checkpoint.facts["engine"], Report()
         if not fits(engine.table, "series", checkpoint):
             raise ValueError("its table of series is laid out differently")
-        checkpoint.slots.clear()  # whoever had them may have moved on
         pairs = self.restored_detectors(checkpoint)
         self._retire_detectors(checkpoint, pairs, report)
         same_wiring = self._is_wired_alike(checkpoint, pairs)
-        for new, old in pairs.items():
-            detector = engine.detectors[new]
-            restore_stores(detector, f"detectors/{old}", checkpoint, None if same_wiring else detector.router)
-            detector.take_notes(saved["notes"][old])
-        engine.table.sources = dict(saved["sources"])
+        kept = {f"detectors/{old}": engine.detectors[new] for new, old in pairs.items()}
         if same_wiring:
-            restore_stores(engine.table, "series", checkpoint)
-            for index, transform in enumerate(engine.transforms):
-                restore_stores(transform, f"transforms/{index}", checkpoint)
+            restore_stores({**kept, **self._wiring()}, checkpoint)
         else:
+            restore_stores(kept, checkpoint, leave_out=[each.router for each in kept.values()])
+        for new, old in pairs.items():
+            engine.detectors[new].take_notes(saved["notes"][old])
+        engine.table.sources = dict(saved["sources"])
+        if not same_wiring:
             rewire(engine, self._transforms, checkpoint, report)
         for detector in engine.detectors:
             # After a change, a series that an aggregate makes may get its id only when its input next comes.
@@ -78,6 +74,10 @@ class Learning:
         if resumption:
             engine.resume(resumption, report)
         return report
+
+    def _wiring(self) -> Owners:
+        transforms = {f"transforms/{index}": each for index, each in enumerate(self.engine.transforms)}
+        return {"series": self.engine.table, **transforms}
 
     def _is_wired_alike(self, checkpoint: Checkpoint, pairs: dict[int, int]) -> bool:
         """Whether every series takes the same way through the same stages as before."""
@@ -90,7 +90,7 @@ class Learning:
             len(pairs) == len(self._detectors)
             and all(before["settings"]["match"] == now["settings"]["match"] for before, now in matches)
             and not any(changed_keys(before["settings"], now["settings"]) for before, now in transforms)
-            and all(fits(each, f"transforms/{index}", checkpoint) for index, each in enumerate(self.engine.transforms))
+            and all(fits(each, prefix, checkpoint) for prefix, each in self._wiring().items())
         )
 
     def _retire_detectors(self, checkpoint: Checkpoint, pairs: dict[int, int], report: Report) -> None:
@@ -103,7 +103,7 @@ class Learning:
             elif successors[index]["settings"]["name"] == name:
                 continue
             if (old := _rebuilt(before["settings"])) and fits(old, f"detectors/{index}", checkpoint):
-                restore_stores(old, f"detectors/{index}", checkpoint)
+                restore_stores({f"detectors/{index}": old}, checkpoint)
                 old.take_notes(saved["notes"][index])
                 old.retire(report)
                 saved["notes"][index] = old.notes()
@@ -122,7 +122,7 @@ def _end_incidents(settings: dict[str, Any], prefix: str, checkpoint: Checkpoint
     """Of a detector whose code is gone or has changed. Every model keeps its incidents alike, so any can end them."""
     watch = Watch(ZScoreSettings(**{key: settings[key] for key in ("name", "labels", "annotations")}))
     if fits(watch.incidents, f"{prefix}/incidents", checkpoint):
-        restore_stores(watch.incidents, f"{prefix}/incidents", checkpoint)
+        restore_stores({f"{prefix}/incidents": watch.incidents}, checkpoint)
         watch.slots.restore(saved_keys(checkpoint, f"{prefix}/slots"))
         watch.retire(report)
 

@@ -1,23 +1,29 @@
-"""Moves everything that an object has learned into a checkpoint, and back."""
+"""Moves everything that objects have learned into a checkpoint, and back.
 
-from collections.abc import Iterator
+A detector mostly has the same keys as the series table, so equal lists of keys share their memory both ways.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
 from io import BytesIO
 
 import numpy as np
 
-from streamod.core.arrays import State, Stateful
+from streamod.core.arrays import Bytes, Ids, State, Stateful
 from streamod.core.series import Slots
 from streamod.core.snapshot import PIECE_BYTES
 from streamod.state.archive import Checkpoint
 
-_PARTS = ("keys", "lengths")
+Owners = Mapping[str, Stateful]  # by the prefix of their arrays' names
 
 
-def save_stores(owner: Stateful, prefix: str, checkpoint: Checkpoint, copy: bool) -> None:
-    """Without `copy`, the arrays are the owner's own, and it must not run again before they are used."""
-    for path, store in _stores(owner, prefix, set()):
+def save_stores(owners: Owners, checkpoint: Checkpoint, copy: bool) -> None:
+    """Without `copy`, the arrays are the owners' own, and they must not run again before those are used."""
+    packed: dict[Slots, tuple[Bytes, Ids]] = {}
+    for path, store in _all_stores(owners):
         if isinstance(store, Slots):
-            _save_slots(store, path, checkpoint)
+            twin = next((other for other in packed if other.keys == store.keys), None)
+            packed[store] = _pack(store.keys) if twin is None else packed[twin]
+            checkpoint.arrays[f"{path}/keys"], checkpoint.arrays[f"{path}/lengths"] = packed[store]
             continue
         for name, array in store.arrays.items():
             if copy and store.spared and array.nbytes > PIECE_BYTES:
@@ -26,14 +32,19 @@ def save_stores(owner: Stateful, prefix: str, checkpoint: Checkpoint, copy: bool
                 checkpoint.arrays[f"{path}/{name}"] = array.copy() if copy else array
 
 
-def restore_stores(owner: Stateful, prefix: str, checkpoint: Checkpoint, leave_out: Stateful | None = None) -> None:
-    """The owner takes the checkpoint's arrays as they are."""
-    skipped = {id(store) for _, store in _stores(leave_out, "", set()) if isinstance(store, State)} if leave_out else ()
-    for path, store in _stores(owner, prefix, set()):
-        if isinstance(store, Slots):
-            _restore_slots(store, path, checkpoint)
-        elif id(store) not in skipped:
-            store.restore({name: checkpoint.arrays[f"{path}/{name}"] for name in store.arrays})
+def restore_stores(owners: Owners, checkpoint: Checkpoint, leave_out: Iterable[Stateful] = ()) -> None:
+    """The owners take the checkpoint's arrays as they are. Parts in `leave_out` get only their keys."""
+    skipped = {store for part in leave_out for _, store in _stores(part, "", set())}
+    unpacked: dict[str, Slots] = {}
+    for path, store in _all_stores(owners):
+        if isinstance(store, State):
+            if store not in skipped:
+                store.restore({name: checkpoint.arrays[f"{path}/{name}"] for name in store.arrays})
+        elif twin := next((other for other in unpacked if _have_equal_keys(checkpoint, other, path)), None):
+            store.copy_from(unpacked[twin])
+        else:
+            store.restore(saved_keys(checkpoint, path))
+            unpacked[path] = store
 
 
 def fits(owner: Stateful, prefix: str, checkpoint: Checkpoint) -> bool:
@@ -47,30 +58,23 @@ def fits(owner: Stateful, prefix: str, checkpoint: Checkpoint) -> bool:
 
 
 def saved_keys(checkpoint: Checkpoint, path: str) -> list[bytes]:
-    return list(
-        map(BytesIO(checkpoint.arrays[f"{path}/keys"].data).read, checkpoint.arrays[f"{path}/lengths"].tolist())
-    )
+    text, lengths = checkpoint.arrays[f"{path}/keys"], checkpoint.arrays[f"{path}/lengths"]
+    return list(map(BytesIO(text.data).read, lengths.tolist()))
 
 
-def _save_slots(slots: Slots, path: str, checkpoint: Checkpoint) -> None:
-    twin = next((other for other, each in checkpoint.slots.items() if each.keys == slots.keys), None)
-    if twin:
-        packed = [checkpoint.arrays[f"{twin}/{part}"] for part in _PARTS]
-    else:
-        (text := BytesIO()).writelines(slots.keys)  # `join` would take 80 bytes more for each
-        packed = [np.frombuffer(text.getvalue(), np.uint8), np.fromiter(map(len, slots.keys), np.int32)]
-    checkpoint.arrays |= {f"{path}/{part}": array for part, array in zip(_PARTS, packed, strict=True)}
-    checkpoint.slots[path] = slots
+def _pack(keys: list[bytes]) -> tuple[Bytes, Ids]:
+    (text := BytesIO()).writelines(keys)  # `join` would take 80 bytes more for each
+    return np.frombuffer(text.getvalue(), np.uint8), np.fromiter(map(len, keys), np.int32)
 
 
-def _restore_slots(slots: Slots, path: str, checkpoint: Checkpoint) -> None:
+def _have_equal_keys(checkpoint: Checkpoint, one: str, other: str) -> bool:
     arrays = checkpoint.arrays
-    for other, twin in checkpoint.slots.items():
-        if all(np.array_equal(arrays[f"{other}/{part}"], arrays[f"{path}/{part}"]) for part in _PARTS):
-            slots.copy_from(twin)
-            return
-    slots.restore(saved_keys(checkpoint, path))
-    checkpoint.slots[path] = slots
+    return all(np.array_equal(arrays[f"{one}/{part}"], arrays[f"{other}/{part}"]) for part in ("lengths", "keys"))
+
+
+def _all_stores(owners: Owners) -> Iterator[tuple[str, State | Slots]]:
+    for prefix, owner in owners.items():
+        yield from _stores(owner, prefix, set())
 
 
 def _stores(owner: Stateful, prefix: str, seen: set[int]) -> Iterator[tuple[str, State | Slots]]:

@@ -5,6 +5,7 @@ import resource
 import signal
 import socket
 
+import polars as pl
 import pytest
 
 from benchmarks.crashes import trial
@@ -72,6 +73,19 @@ def test_a_file_source_reads_only_what_is_new(write_config, tmp_path, text):
         assert (result.returncode, f" {new} samples" in result.stderr) == (0, True)
         alerts += result.alerts
     assert alerts == streamod("run", "--detector", "zscore", tmp_path / "day1", tmp_path / "day2").alerts != []
+
+
+def test_names_that_are_not_utf8_are_kept_in_checkpoints(serve, tmp_path):
+    (folder := tmp_path / os.fsdecode(b"m\xfcnchen")).mkdir()
+    (folder / "1.log").write_text(CALM)
+    pl.DataFrame({"time": [1], "memory": [1]}).write_parquet(tmp_path / "1.parquet")
+    (tmp_path / "1.parquet").rename(folder / "1.parquet")
+    sources = [{"type": "tail", "path": "m*/*.log", "from": "start"}, {"type": "file", "path": "m*/*.parquet"}]
+    for expected in (101, 1):
+        run = serve(BASE | {"sources": sources})
+        run.wait_until(lambda run=run, expected=expected: run.metric("streamod_samples_total") == expected)
+        assert (run.stop(), "error" in run.log, f" {expected} sample" in run.log) == (0, False, True)
+        (folder / "1.log").write_text(CALM + SPIKE)
 
 
 def test_alerts_that_a_stuck_sink_never_took_are_sent_after_a_restart(serve, tmp_path):

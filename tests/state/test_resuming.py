@@ -10,6 +10,7 @@ from streamod.config.load import parse_config
 from streamod.core.stage import Resumption
 from streamod.detectors import DETECTORS
 from streamod.detectors.base import ModelSettings
+from streamod.engine.watch import Watch
 from streamod.runtime.assembly import assemble
 from streamod.state.archive import Checkpoint, read_checkpoint, write_checkpoint
 from tests.support.replay import START, Replay
@@ -193,6 +194,13 @@ def test_idle_time_adds_up_over_restarts():
 def test_a_reload_does_not_put_off_a_silence():
     before = Resumable(detectors=[{"type": "silence", "after": "1m"}]).send([("a", START, 1)], now=START)
     assert len(before.restarted(START + 50, unbroken=True).tick(START + 61).alerts) == 1
+
+
+def test_a_detector_that_frees_its_slots_as_it_retires_takes_no_keys_from_the_others(monkeypatch):
+    monkeypatch.setattr(Watch, "retire", lambda watch, _: watch.slots.release(np.arange(2, dtype=np.int32)))
+    before = learned(ZSCORE, {"type": "gaussian"})
+    after = before.restarted(detectors=[ZSCORE])
+    assert after.engine.detectors[0].slots.keys == before.engine.detectors[0].slots.keys
 
 
 @pytest.mark.parametrize("fault", ["gone", "laid out anew"])
