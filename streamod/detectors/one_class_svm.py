@@ -33,7 +33,7 @@ class OneClassSvmModel(SamplingModel):
         self._recall = settings.recall()
         self._rule = Rule(settings.nu, settings.gamma or GAMMA_TIMES_WIDTH / width)
 
-    def _call(self, rows: Rows, scores: Scores) -> Callable[[], object]:
+    def bind(self, rows: Rows, scores: Scores) -> Callable[[], object]:
         state = self.state["memories"], self.state["samples"], self.state["ranges"], self.state["machines"]
         arguments = (rows.slots, rows.values, rows.learn, *state, self._rule, self._recall, *scores)
         return partial(score_and_learn, *arguments)

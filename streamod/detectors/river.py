@@ -4,20 +4,21 @@ Its Python objects cannot be saved as arrays, so they are only a cache: the stat
 a model is whatever learning those rows gives. It is built anew after a restore, and once in every `window` rows.
 """
 
-import copy
-import math
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, field_validator, model_validator
 
-from streamod.core.arrays import Ids, State
+from streamod.core.arrays import Flags, Floats, Ids, State
 from streamod.core.errors import StreamodError
 from streamod.core.scores import Rows, Scores
 from streamod.detectors.base import Model, ModelSettings
+from streamod.detectors.river_learners import Learner, build_learner
 from streamod.detectors.river_recipes import Recipe, find_class, read_recipe
-from streamod.detectors.sampling import DEFAULT_WINDOW, sample_state, with_expected
+from streamod.detectors.sampling import DEFAULT_WINDOW, sample_state
 from streamod.kernels import foreign
 from streamod.kernels.memory import SAMPLE_ROWS, Recall
 
@@ -26,7 +27,6 @@ SCALINGS = {
     "StandardAbsoluteDeviation": foreign.AS_GIVEN,
     "HalfSpaceTrees": foreign.IN_UNIT_RANGE,
 }
-LEARNS_WHILE_SCORING = {"PredictiveAnomalyDetection"}
 FAILURES = (ArithmeticError, LookupError, TypeError, ValueError)
 
 
@@ -56,49 +56,12 @@ class RiverSettings(ModelSettings):
     def _works(self) -> Self:
         recipe = self.recipe()
         try:
-            learner = Learner(recipe, width=1)
+            learner = build_learner(recipe, width=1)
             for value in (0.2, 0.8, 0.5):
-                learner.score([value], learning=True)
-                learner.learn([value])
+                learner.step([value], learning=True)
         except FAILURES as error:
             raise ValueError(f"{self.class_name} refuses these 'params': {error}") from None
         return self
-
-
-class Learner:
-    """The river objects of one series. A supervised detector judges one target, so each feature gets its own."""
-
-    def __init__(self, recipe: Recipe, width: int) -> None:
-        from river.base import SupervisedAnomalyDetector
-
-        self._supervised = issubclass(recipe.scorer.kind, SupervisedAnomalyDetector)
-        self._learns_while_scoring = recipe.scorer.kind.__name__ in LEARNS_WHILE_SCORING
-        self._detectors = [recipe.build() for _ in range(width if self._supervised else 1)]
-
-    def score(self, row: list[float], learning: bool) -> float:
-        calls = self._calls(row)
-        if self._learns_while_scoring and not learning:
-            calls = copy.deepcopy(calls)
-        return float(max([detector.score_one(*arguments) for detector, arguments in calls], default=math.nan))
-
-    def learn(self, row: list[float]) -> None:
-        for detector, arguments in self._calls(row):
-            detector.learn_one(*arguments)
-
-    def relearn(self, rows: list[list[float]]) -> None:
-        for row in rows:
-            if self._learns_while_scoring:
-                self.score(row, learning=True)
-            self.learn(row)
-
-    def _calls(self, row: list[float]) -> list[tuple[Any, tuple[Any, ...]]]:
-        if not self._supervised:
-            return [(self._detectors[0], (dict(enumerate(row)),))]
-        return [
-            (self._detectors[target], ({other: x for other, x in enumerate(row) if other != target}, y))
-            for target, y in enumerate(row)
-            if not math.isnan(y)
-        ]
 
 
 class CachingState(State):
@@ -136,31 +99,41 @@ class RiverModel(Model):
         scores, state = Scores.blank(rows), self.state
         sampled = state["memories"], state["samples"], state["ranges"]
         inputs, remote, far_scores = foreign.prepare(
-            rows.slots, rows.values, rows.learn, *sampled, self._scaling, self._recall, scores.usual, scores.blame
+            rows.slots, rows.values, rows.learn, *sampled, self._scaling, self._recall, *scores
         )
         try:
-            scores.verdicts["raw"] = list(map(self._step, rows.slots.tolist(), inputs.tolist(), rows.learn.tolist()))
+            scores.verdicts["raw"] = self._answers(rows.slots, inputs, rows.learn)
         except FAILURES as error:
             raise StreamodError(f"river's {self._recipe.kind.__name__} failed: {error}") from error
         foreign.calibrate(rows.slots, rows.learn, remote, far_scores, state["gauges"], scores.verdicts)
-        return with_expected(scores)
+        return scores
 
-    def _step(self, slot: int, row: list[float], learning: bool) -> float:
-        learner = self.state.learners.get(slot) or self._relearned(slot)
-        raw = learner.score(row, learning)
-        if learning:
-            learner.learn(row)
-            counts = self.state["counts"]
-            count = counts.item(slot)
-            self.state["latest"][slot, count % (2 * self._window)] = row
-            counts[slot] = count = count + 1
-            if count % self._window == 0 and count > self._window:
-                del self.state.learners[slot]
-        return raw
+    def _answers(self, slots: Ids, inputs: Floats, learn: Flags) -> list[float]:
+        learners, counts, latest = self.state.learners, self.state["counts"], self.state["latest"]
+        for slot in np.unique(slots).tolist():
+            if slot not in learners:
+                self._relearn(slot)
+        steps, answers = zip(slots.tolist(), _each_row(inputs), learn.tolist(), strict=True), list[float]()
+        while (start := len(answers)) < len(slots):
+            end, outdated = foreign.keep_until_outdated(start, slots, inputs, learn, counts, latest)
+            try:
+                answers += [learners[slot].step(row, learning) for slot, row, learning in islice(steps, end - start)]
+            except FAILURES:  # a row that river refuses must not be kept, or it would fail every later start too
+                np.subtract.at(counts, slots[start:end], learn[start:end])
+                learners.clear()
+                raise
+            if outdated >= 0:
+                self._relearn(outdated)
+        return answers
 
-    def _relearned(self, slot: int) -> Learner:
+    def _relearn(self, slot: int) -> None:
         count = self.state["counts"].item(slot)
         first = max(count // self._window - 1, 0) * self._window
-        learner = self.state.learners[slot] = Learner(self._recipe, self._width)
-        learner.relearn(self.state["latest"][slot].take(np.arange(first, count), axis=0, mode="wrap").tolist())
-        return learner
+        learner = self.state.learners[slot] = build_learner(self._recipe, self._width)
+        for row in _each_row(self.state["latest"][slot].take(np.arange(first, count), axis=0, mode="wrap")):
+            learner.learn(row)
+
+
+def _each_row(values: Floats) -> Iterator[tuple[float, ...]]:
+    """One at a time, since a list for each row would keep the garbage collector busier than river."""
+    return zip(*values.T.tolist(), strict=True)

@@ -35,24 +35,14 @@ def sample_state(rows: int, width: int) -> dict[str, Any]:
     return {"memories": MEMORY, "samples": (np.float64, (rows, width)), "ranges": (RANGE, (width,))}
 
 
-def with_expected(scores: Scores) -> Scores:
-    if scores.usual.shape[1] == 1:
-        scores.verdicts["expected"] = scores.usual[:, 0]
-    return scores
-
-
 class SamplingModel(Model):
     def run(self, rows: Rows) -> Scores:
         scores = Scores.blank(rows)
-        self._call(rows, scores)()
-        return with_expected(scores)
-
-    def bind(self, rows: Rows, scores: Scores) -> Callable[[], object]:
-        call = self._call(rows, scores)
-        return call if scores.usual.shape[1] > 1 else lambda: (call(), with_expected(scores))
+        self.bind(rows, scores)()
+        return scores
 
     @abstractmethod
-    def _call(self, rows: Rows, scores: Scores) -> Callable[[], object]:
+    def bind(self, rows: Rows, scores: Scores) -> Callable[[], object]:
         """The kernel, with its arguments."""
 
 
@@ -68,7 +58,7 @@ class ForestModel(SamplingModel):
         )
         self._trees, self._rule, self._recall = trees, rule, settings.recall()
 
-    def _call(self, rows: Rows, scores: Scores) -> Callable[[], object]:
+    def bind(self, rows: Rows, scores: Scores) -> Callable[[], object]:
         known = forest.Knowledge(*(self.state[name] for name in forest.Knowledge._fields))
         trees = Forest(self.state["cuts"], self.state["cuts"].view(np.int64), self.state["lengths"], self._trees)
         return partial(forest.score_and_learn, rows, known, trees, self._rule, self._recall, scores)

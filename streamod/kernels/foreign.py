@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from streamod.core.arrays import Flags, Floats, Ids, Record, Records
+from streamod.core.arrays import Flags, Floats, Ids, Indices, Record, Records
 from streamod.kernels.bursts import BURST, ends_as_lasting, is_withheld
 from streamod.kernels.calibration import LADDER, Strides, calibrated, climb, fade, restart
-from streamod.kernels.compile import kernel, step
+from streamod.kernels.compile import kernel, scanning_kernel, step
 from streamod.kernels.memory import MATURE_AT, SAMPLE_ROWS, Recall, has_unused_training, is_fit_due, refit, remember
 from streamod.kernels.ranges import describe, fill_gaps, remoteness
 
@@ -36,26 +36,27 @@ def prepare(
     all_ranges: Records,
     scaling: int,
     recall: Recall,
+    verdicts: Records,
     usual: Floats,
     blame: Floats,
 ) -> tuple[Floats, Floats, Floats]:
     """The rows as the model needs them, their remoteness, and its own score; both NaN until there are ranges."""
     inputs, remote, far_scores = np.empty_like(values), np.empty(len(slots)), np.empty(len(slots))
+    row = np.empty(values.shape[1])
     for i, slot in enumerate(slots):
-        memory, sample, ranges, row = memories[slot], samples[slot], all_ranges[slot], inputs[i]
+        memory, sample, ranges = memories[slot], samples[slot], all_ranges[slot]
         if not learn[i] and has_unused_training(memory, recall):
             _refit(memory, sample, ranges)
         for feature in range(len(row)):
             row[feature] = values[i, feature]
-        if memory["fitted"] and describe(row, ranges, usual[i], blame[i]):
+        if memory["fitted"] and describe(row, ranges, verdicts[i], usual[i], blame[i]):
             fill_gaps(row, sample[: memory["filled"]], ranges)
         remote[i] = remoteness(row, ranges) if memory["fitted"] else np.nan
         far_scores[i] = calibrated(memory["ladder"], remote[i]) if memory["fitted"] else np.nan
-        unscaled = row.copy()
         for feature in range(len(row)):
-            row[feature] = _scaled(row[feature], ranges[feature], scaling)
+            inputs[i, feature] = _scaled(row[feature], ranges[feature], scaling)
         if learn[i]:
-            remember(memory, sample, ranges, unscaled, remote[i], STRIDES, recall)
+            remember(memory, sample, ranges, row, remote[i], STRIDES, recall)
             if is_fit_due(memory, recall):
                 _refit(memory, sample, ranges)
     return inputs, remote, far_scores
@@ -77,6 +78,23 @@ def _scaled(value: float, known: Record, scaling: int) -> float:
         return 0.5 if math.isnan(share) else float(min(max(share, 0.0), 1.0))
     z = (value - known["usual"]) * known["per_deviation"]
     return 0.0 if math.isnan(z) else float(min(max(z, -LARGEST_STANDARDISED), LARGEST_STANDARDISED))
+
+
+@scanning_kernel
+def keep_until_outdated(
+    start: int, slots: Ids, inputs: Floats, learn: Flags, counts: Indices, latest: Floats
+) -> tuple[int, int]:
+    """Writes rows to their rings of two windows. Returns where it stopped, and the slot to relearn there, or -1."""
+    window = latest.shape[1] // 2
+    for i in range(start, len(slots)):
+        if learn[i]:
+            slot = slots[i]
+            for feature in range(inputs.shape[1]):
+                latest[slot, counts[slot] % (2 * window), feature] = inputs[i, feature]
+            counts[slot] += 1
+            if counts[slot] % window == 0 and counts[slot] > window:
+                return i + 1, slot
+    return len(slots), -1
 
 
 @kernel

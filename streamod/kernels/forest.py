@@ -92,7 +92,7 @@ def _run_until_fit(
             row[feature] = rows.values[i, feature]
         statistic = np.nan
         if memory["fitted"]:
-            if describe(row, ranges, scores.usual[i], scores.blame[i]):
+            if describe(row, ranges, verdict, scores.usual[i], scores.blame[i]):
                 fill_gaps(row, sample[: memory["filled"]], ranges)
             isolation = -LN2 * mean_path_length(forest, slot, row, nodes)
             statistic, verdict["raw"] = isolation + remoteness(row, ranges), math.exp(isolation)

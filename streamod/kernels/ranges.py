@@ -26,13 +26,15 @@ RANGE = np.dtype(
 
 
 @step
-def describe(row: Floats, ranges: Records, usual: Floats, blame: Floats) -> bool:
-    """Fills in `usual` and `blame`, and says whether a feature is missing."""
+def describe(row: Floats, ranges: Records, verdict: Record, usual: Floats, blame: Floats) -> bool:
+    """Fills in `usual`, `blame` and a lone metric's expected value, and says whether a feature is missing."""
     has_gap = False
     for feature in range(len(row)):
         usual[feature] = ranges[feature]["usual"]
         blame[feature] = min(abs(row[feature] - usual[feature]) * ranges[feature]["per_deviation"], LARGEST)
         has_gap |= math.isnan(row[feature])
+    if len(row) == 1:
+        verdict["expected"] = usual[0]
     return has_gap
 
 

@@ -61,7 +61,7 @@ def score_and_learn(
             row[feature] = values[i, feature]
         sparseness = statistic = np.nan
         if memory["fitted"]:
-            if describe(row, ranges, usual[i], blame[i]):
+            if describe(row, ranges, verdicts[i], usual[i], blame[i]):
                 fill_gaps(row, sample[: memory["filled"]], ranges)
             sparseness = _sparseness(row, machine, sample, ranges, rule.gamma, exponents)
             statistic = sparseness + remoteness(row, ranges)

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pydantic import ValidationError
 from river import anomaly
 
+from streamod.core.errors import StreamodError
 from streamod.detectors.river import RiverSettings
 from tests.detectors.driving import as_table, feed, rows_of, take
 
@@ -64,6 +65,19 @@ def test_raw_is_rivers_own_score(name):
         expected.append(theirs.score_one(None, value))
         theirs.learn_one(None, value)
     assert_allclose(feed(make(name, width=1), rows_of(values)).verdicts["raw"], expected)
+
+
+def test_a_row_that_river_refuses_is_not_kept(monkeypatch):
+    def learn_one(self, x, y):
+        self.gaussian.update(y / (y != 13))
+
+    monkeypatch.setattr(anomaly.GaussianScorer, "learn_one", learn_one)
+    values, model = noise(300, width=1), make("GaussianScorer", width=1)
+    wanted = feed(make("GaussianScorer", width=1), rows_of(values)).verdicts["raw"]
+    feed(model, rows_of(values[:200]))
+    with pytest.raises(StreamodError, match="river's GaussianScorer failed"):
+        feed(model, rows_of(np.array([[1e6], [13.0]])))
+    assert_array_equal(feed(model, rows_of(values[200:])).verdicts["raw"], wanted[200:])
 
 
 def test_the_models_own_finding_alerts_within_every_range():
