@@ -14,10 +14,8 @@ _INTRODUCTION = """\
 
 <!-- Made by `make docs` from the settings classes. Edit their docstrings, not this page. -->
 
-Unknown keys are errors, and `streamod check --config FILE` names their line. `${VAR}` and `${VAR:-default}` read the
-environment, and `$${` is a plain `${`. Relative paths start at the config's folder. Durations are written `500ms`,
-`30s`, `5m`, `2h`, `7d` or `2w`. Each entry of a list is a block with a `type`, or the type alone. Keys that several
-types take are listed once, above the types. [Editors and shells](editors.md) shows how to have an editor check them."""
+[Writing a config](config.md) says how durations, paths, addresses and selectors are written. Keys that several types
+take are listed once, above the types."""
 
 
 class Key(NamedTuple):
