@@ -87,6 +87,11 @@ class Delivery:
         with self._changed:
             return [alert for report in self._sending + self._waiting for alert in report.alerts]
 
+    def rows_before_question(self) -> int:
+        """The score rows that keep `ask_for_state` from being answered."""
+        with self._changed:
+            return _rows_in(self._sending + self._waiting[: self._asked[0]]) if self._asked else 0
+
     @property
     def overdue_by(self) -> float:
         """Seconds that the sink has spent on its current send, beyond those that its size explains."""

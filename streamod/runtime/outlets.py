@@ -11,6 +11,7 @@ from typing import Any
 from streamod.core.alert import Alert
 from streamod.core.report import Report
 from streamod.core.status import Status
+from streamod.core.text import plural
 from streamod.runtime.delivery import Delivery
 from streamod.sinks.base import SinkSettings
 
@@ -67,10 +68,12 @@ class Outlets:
             for settings, delivery, answer in asked:
                 while not answer.done() and delivery.overdue_by < ANSWER_SECONDS and time.monotonic() < deadline:
                     wait([answer], 0.1)
+                # Before the last look at the answer, since a sink that has answered goes on to later reports.
+                state, rows = self._state_while_stuck(settings, delivery), delivery.rows_before_question()
                 try:
                     self._note(settings, answer.result(0), [])
                 except Exception:  # it is stuck or broken, so its alerts are kept to be sent again
-                    self._note(settings, self._last_state(settings), delivery.undelivered())
+                    self._note(settings, state, delivery.undelivered(), rows)
             return self.saved()
 
         return answers
@@ -93,6 +96,9 @@ class Outlets:
             self._new.add(settings.name)
         else:
             sink.restore(saved["state"])
+        if rows := saved.pop("unsent_rows", 0):
+            self._status.dropped[settings.name] += rows
+            log.warning("sink %s was stuck at the checkpoint, so it lacks %s", settings.name, plural(rows, "score row"))
         delivery = Delivery(settings.name, sink, self._status, self._stopping, live)
         delivery.offer(Report(alerts=[Alert.restore(each) for each in saved["undelivered"]]))
         if sink.description:
@@ -102,14 +108,20 @@ class Outlets:
     def _close(self, name: str) -> None:
         settings, delivery = self._open[name]
         delivery.close()
-        state = self._last_state(settings)
+        state = self._state_while_stuck(settings, delivery)
         with suppress(Exception):  # the sink has reported its fault already
             state = state if delivery.stuck else delivery.sink.save()
         self._note(settings, state, delivery.undelivered())
 
-    def _last_state(self, settings: SinkSettings) -> Any:
+    def _state_while_stuck(self, settings: SinkSettings, delivery: Delivery) -> Any:
+        if delivery.sink.saves_while_sending:
+            return delivery.sink.save()
         return self._saved.get(settings.state_key, {}).get("state")
 
-    def _note(self, settings: SinkSettings, state: Any, undelivered: list[Alert]) -> None:
-        alerts = [alert.save() for alert in undelivered]
-        self._saved[settings.state_key] = {"type": settings.type, "state": state, "undelivered": alerts}
+    def _note(self, settings: SinkSettings, state: Any, undelivered: list[Alert], unsent_rows: int = 0) -> None:
+        self._saved[settings.state_key] = {
+            "type": settings.type,
+            "state": state,
+            "undelivered": [alert.save() for alert in undelivered],
+            "unsent_rows": unsent_rows,
+        }

@@ -17,6 +17,7 @@ class Sink(ABC):
     wants_scores: ClassVar[bool] = False
     delivers_later: ClassVar[bool] = False  # `send` only queues, so the sink notes its own successes in Status
     mirrors_incidents: ClassVar[bool] = False  # it shows what is open, so must hear of what began before it came
+    saves_while_sending: ClassVar[bool] = False  # `save` never waits, and may be called while a send is stuck
     ends_with_reader: ClassVar[bool] = False  # a broken pipe ends the run quietly, as in `streamod run | head -1`
     description: str = ""  # logged at start-up
 

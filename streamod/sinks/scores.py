@@ -1,8 +1,10 @@
 """Every score, as rows of a CSV, JSON lines or Parquet file."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +14,13 @@ from pydantic import field_validator
 from streamod.core.report import Report, Scored
 from streamod.core.settings import LocalPath
 from streamod.core.status import Status
+from streamod.core.text import printable
 from streamod.sinks.base import Sink, SinkSettings, open_to_append
 from streamod.sinks.score_table import OTHER_LABELS, ScoreTable, label_names
 
 _FORMULA = r"^([=@\t\r]|[-+].*[^\d.])"
 _PART_ROWS = 250_000
+_LONGEST_ROW = 1 << 20
 
 
 class ScoresSettings(SinkSettings):
@@ -30,6 +34,8 @@ class ScoresSettings(SinkSettings):
     def _known_extension(cls, path: Path) -> Path:
         if path.suffix.lower() not in _WRITERS:
             raise ValueError(f"must end in one of {', '.join(_WRITERS)}")
+        if path.suffix.lower() == ".parquet" and any("\udc80" <= each <= "\udcff" for each in str(path.absolute())):
+            raise ValueError(f"Parquet needs a path that is UTF-8, unlike {printable(str(path.absolute()))}")
         return path
 
     @property
@@ -42,29 +48,33 @@ class ScoresSettings(SinkSettings):
 
 
 class ScoresFile(Sink):
-    wants_scores = True
+    wants_scores = saves_while_sending = True
 
     def __init__(self, path: Path) -> None:
         self.description = f"writing scores to {path}"
         self._path = path
         self._file = open_to_append(path)
-        self._kept_bytes: int | None = 0  # of what the file held, until it has been cut back to that
         self._table: ScoreTable | None = None
+        self._written: dict[str, Any] = {"size": 0, "labels": None}  # as of the last write that succeeded
+        self._has_excess = True  # beyond that size: an earlier run's rows, or half of a write
 
     def save(self) -> Any:
-        self._cut_back()
-        return {"path": str(self._path.resolve()), "size": self._size(), "labels": self._table and self._table.labels}
+        return self._written
 
     def restore(self, saved: Any) -> None:
         """Rows written after the checkpoint go, since their samples are about to be read again."""
-        if saved["path"] == str(self._path.resolve()) and saved["labels"] is not None and self._size() >= saved["size"]:
-            self._kept_bytes, self._table = saved["size"], ScoreTable(saved["labels"])
+        if saved["labels"] is not None and (size := self._end_of_rows(saved["size"])):
+            self._table, self._written = ScoreTable(saved["labels"]), {"size": size, "labels": saved["labels"]}
 
     def send(self, reports: Sequence[Report]) -> None:
         if batches := [scored for report in reports for scored in report.scored]:
             self._cut_back()
-            self._write(self._frame(batches))
+            self._follow_rotation()
+            frame, self._has_excess = self._frame(batches), True
+            self._write(frame)
             self._file.flush()
+            self._written = {"size": self._size(), "labels": self._table and self._table.labels}
+            self._has_excess = False
 
     def close(self) -> None:
         with self._file:
@@ -74,12 +84,27 @@ class ScoresFile(Sink):
             self._finish()
 
     def _size(self) -> int:
-        return self._path.stat().st_size if self._path.is_file() else 0
+        return os.fstat(self._file.fileno()).st_size
+
+    def _end_of_rows(self, most: int) -> int:
+        """Since the checkpoint, the file may have been rotated, or have lost its end in a power cut."""
+        if not (end := min(most, self._size())):
+            return 0
+        with self._path.open("rb") as file:
+            start = file.seek(max(end - _LONGEST_ROW, 0))
+            return start + file.read(end - start).rfind(b"\n") + 1
 
     def _cut_back(self) -> None:
-        if self._kept_bytes is not None and self._size() > self._kept_bytes:
-            self._file.truncate(self._kept_bytes)
-        self._kept_bytes = None
+        if self._has_excess and self._size() > self._written["size"]:
+            self._file.truncate(self._written["size"])
+
+    def _follow_rotation(self) -> None:
+        with suppress(FileNotFoundError):
+            if os.path.samestat(self._path.stat(), os.fstat(self._file.fileno())):
+                return
+        rotated, self._file = self._file, open_to_append(self._path)
+        self._written = self._written | {"size": self._size()}
+        rotated.close()
 
     def _frame(self, batches: Sequence[Scored]) -> pl.DataFrame:
         self._table = self._table or ScoreTable(label_names(batches))
@@ -93,19 +118,13 @@ class ScoresFile(Sink):
 
 
 class CsvScores(ScoresFile):
-    _has_header = False
-
-    def restore(self, saved: Any) -> None:
-        super().restore(saved)
-        self._has_header = self._table is not None
-
     def _write(self, frame: pl.DataFrame) -> None:
         frame = frame.with_columns(_inert(frame[name]) for name, kind in frame.schema.items() if kind == pl.String)
         frame = _with_written_times(frame).rename(
             dict(zip(frame.columns, _inert(pl.Series(frame.columns)), strict=True))
         )
-        frame.write_csv(self._file, include_header=not self._has_header)
-        self._has_header = True
+        is_empty = not self._size() if self._file.seekable() else self._written["labels"] is None  # a pipe has no size
+        frame.write_csv(self._file, include_header=is_empty)
 
 
 class JsonScores(ScoresFile):
@@ -129,6 +148,15 @@ class ParquetScores(ScoresFile):
         self._folder = Path(tempfile.mkdtemp(prefix=f"{path.name}.parts-", dir=path.parent))
         self._parts: list[Path] = []
         self._frames: list[pl.DataFrame] = []
+
+    def restore(self, saved: Any) -> None:
+        """After a reload, the file as it was closed becomes the first part."""
+        if saved["labels"] is None:
+            return
+        with suppress(pl.exceptions.PolarsError):  # closing it failed, which was reported then
+            pl.scan_parquet(self._path, glob=False).sink_ipc(part := self._folder / "first.arrow", compression="lz4")
+            self._parts.append(part)
+            self._table, self._written = ScoreTable(saved["labels"]), {"size": 0, "labels": saved["labels"]}
 
     def _write(self, frame: pl.DataFrame) -> None:
         self._frames.append(frame)
