@@ -73,3 +73,7 @@ class State:
     def restore(self, saved: dict[str, NDArray[Any]]) -> None:
         """Takes the arrays for its own."""
         self.arrays = {name: np.require(saved[name], requirements=("C", "W", "O")) for name in self.arrays}
+
+
+class LaterState(State):
+    """State that older checkpoints of the same format lack. It is then left empty."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from streamod.core.arrays import Floats, Ids, Record, Records
 from streamod.kernels.compile import scanning_kernel, step
+from streamod.kernels.leaps import add_follower, belies, end_run, follows, hold_next
 from streamod.kernels.sketches import add_to_digest, add_to_set, distinct, quantile, settle_digest
 
 MEMBER = np.dtype([("timeline", "i4"), ("group", "i4"), ("is_change", "?"), ("is_unsent", "?")], align=True)
@@ -23,7 +24,7 @@ TIMELINE = np.dtype(
         ("stray_since", "i8"),
         ("pulsed", "i8"),
         ("stride", "i8"),  # how far `clock` last moved
-        ("held_time", "f8"),  # of a sample that leapt ahead, and waits for the next to bear it out
+        ("held_time", "f8"),  # of a sample that leapt ahead, and waits for later ones to bear it out
         ("held_value", "f8"),
         ("held_at", "f8"),  # by the wall clock
         ("heard_at", "f8"),  # by the wall clock, when `clock` last moved
@@ -54,11 +55,13 @@ CALL = np.dtype(
         ("written", "i8"),
         ("room", "i8"),  # no window is closed once this much is written
         ("source", "i8"),
+        ("dropped", "i8"),  # followers of held samples
+        ("may_grow", "i8"),  # whether it is worth returning for more room for followers
     ]
 )
 # A statistic is one of these, or a quantile between 0 and 1.
 COUNT, SUM, MEAN, MIN, MAX, LAST, DISTINCT = -1.0, -2.0, -3.0, -4.0, -5.0, -6.0, -7.0
-# What became of a sample. One that is AFTER_AHEAD was taken, and the held one before it was dropped.
+# What became of a sample. One that is AFTER_AHEAD was taken, and the held run before it was dropped.
 TAKEN, LATE, AHEAD, NO_ROOM, AFTER_AHEAD = 0, 1, 2, 3, 4
 
 SECOND = 1_000_000
@@ -146,13 +149,6 @@ def _microseconds(seconds: float) -> int:
 
 
 @step
-def _belies_held(line: Record, time: int) -> bool:
-    """Whether a sample of this time is in a window that is open, and that the held sample would close."""
-    due = (_microseconds(line["held_time"]) - line["lateness"]) // line["every"]
-    return bool(line["open"] <= time // line["every"] < due)
-
-
-@step
 def _is_stray(line: Record, time: int, now: float) -> bool:
     """Whether the time is so far from the clock that one of the two must be wrong."""
     near = line["every"] + line["lateness"]
@@ -203,13 +199,15 @@ def gather(
     values: Floats,
     members: Records,
     timelines: Records,
+    runs: Records,
+    pool: Records,
     tables: Tables,
     calls: Records,
     out: Records,
     start: int,
     fates: Records,
 ) -> int:
-    """Adds each sample to its window, after closing those that it ends. Returns how far it got before `out` filled.
+    """Adds each sample to its window, after closing those that it ends. Returns how far it got for lack of room.
 
     With the value NaN it is no sample: the id is a timeline's, and asks to close the windows that end by this time.
     """
@@ -226,13 +224,30 @@ def gather(
             continue
         if call["written"] >= call["room"]:
             return i
-        line, position, released = timelines[link - 1], i, False
+        line, position, released, dissents = timelines[link - 1], i, False, False
         if line["holding"]:
-            if not asked and _belies_held(line, _microseconds(stamp)):
-                line["holding"], fates[i] = False, AFTER_AHEAD
-            elif not asked or line["held_time"] <= max(stamp + (line["every"] + line["lateness"]) / SECOND, now):
-                series, stamp, value = line["held_series"], line["held_time"], line["held_value"]
-                asked, released = False, True
+            run, held, time = runs[link - 1], _microseconds(line["held_time"]), _microseconds(stamp)
+            if run["borne_out"]:
+                released = True
+            elif asked:
+                near = stamp + (line["every"] + line["lateness"]) / SECOND
+                released = run["lead"] > 0 or line["held_time"] <= max(near, now)
+            elif belies(line, held, time):
+                dissents = run["lead"] > 0
+                if not dissents:
+                    fates[i], call["dropped"] = AFTER_AHEAD, call["dropped"] + run["size"]
+                    end_run(line, run, pool)
+            elif not follows(line, run, held, time) or not (pool[0]["next"] or call["may_grow"]):
+                released = True
+            elif pool[0]["next"]:
+                add_follower(run, pool, series, stamp, value, time - held)
+                line["held_at"], i = now, i + 1
+                continue
+            else:
+                return i
+            if released:
+                series, stamp, value, asked = line["held_series"], line["held_time"], line["held_value"], False
+                run["borne_out"] = True
         i += not released  # a held sample goes first, and then this one has its turn
         time = _microseconds(stamp)
         every, due, last_whole, restart = line["every"], line["open"], _NEVER, not line["seen"]
@@ -244,7 +259,7 @@ def gather(
                 continue
             restart, due, last_whole = True, line["clock"] // every + 1, line["clock"] // every - 1
         elif line["seen"] and time >= (due + 1) * every + line["lateness"]:
-            if not released and time - line["clock"] > max(line["lateness"], _LEAP_STRIDES * line["stride"]):
+            if not line["holding"] and time - line["clock"] > max(line["lateness"], _LEAP_STRIDES * line["stride"]):
                 line["holding"], line["straying"], line["held_at"] = True, False, now
                 line["held_series"], line["held_time"], line["held_value"] = series, stamp, value
                 continue
@@ -255,7 +270,11 @@ def gather(
             continue
         if restart:
             _start(line, time, call)
-        line["straying"] = line["holding"] = False
+        line["straying"] = False
+        if released:
+            hold_next(line, runs[link - 1], pool)
+        elif dissents:
+            runs[link - 1]["lead"] -= 1
         late = time < line["open"] * every
         if late:
             fates[position] = LATE

@@ -8,7 +8,7 @@ from io import BytesIO
 
 import numpy as np
 
-from streamod.core.arrays import Bytes, Ids, State, Stateful
+from streamod.core.arrays import Bytes, Ids, LaterState, State, Stateful
 from streamod.core.series import Slots
 from streamod.core.snapshot import PIECE_BYTES
 from streamod.state.archive import Checkpoint
@@ -38,7 +38,7 @@ def restore_stores(owners: Owners, checkpoint: Checkpoint, leave_out: Iterable[S
     unpacked: dict[str, Slots] = {}
     for path, store in _all_stores(owners):
         if isinstance(store, State):
-            if store not in skipped:
+            if store not in skipped and not _predates(checkpoint, path, store):
                 store.restore({name: checkpoint.arrays[f"{path}/{name}"] for name in store.arrays})
         elif twin := next((other for other in unpacked if _have_equal_keys(checkpoint, other, path)), None):
             store.copy_from(unpacked[twin])
@@ -50,7 +50,9 @@ def restore_stores(owners: Owners, checkpoint: Checkpoint, leave_out: Iterable[S
 def fits(owner: Stateful, prefix: str, checkpoint: Checkpoint) -> bool:
     """Whether the checkpoint has every array of the owner, laid out alike. A plug-in may have changed its own."""
     for path, store in _stores(owner, prefix, set()):
-        for name, array in store.arrays.items() if isinstance(store, State) else ():
+        if isinstance(store, Slots) or _predates(checkpoint, path, store):
+            continue
+        for name, array in store.arrays.items():
             saved = checkpoint.arrays.get(f"{path}/{name}")
             if saved is None or (saved.dtype, saved.shape[1:]) != (array.dtype, array.shape[1:]):
                 return False
@@ -60,6 +62,10 @@ def fits(owner: Stateful, prefix: str, checkpoint: Checkpoint) -> bool:
 def saved_keys(checkpoint: Checkpoint, path: str) -> list[bytes]:
     text, lengths = checkpoint.arrays[f"{path}/keys"], checkpoint.arrays[f"{path}/lengths"]
     return list(map(BytesIO(text.data).read, lengths.tolist()))
+
+
+def _predates(checkpoint: Checkpoint, path: str, store: State) -> bool:
+    return isinstance(store, LaterState) and not any(f"{path}/{name}" in checkpoint.arrays for name in store.arrays)
 
 
 def _pack(keys: list[bytes]) -> tuple[Bytes, Ids]:

@@ -83,6 +83,12 @@ def test_a_restart_changes_nothing_for_any_transform(transform):
     assert_unbroken(transforms=[transform], detectors=[ZSCORE | {"k": 2}])
 
 
+def test_samples_that_wait_behind_a_leap_outlast_a_restart():
+    before = Resumable(transforms=[{"type": "aggregate", "every": "10s", "stats": ["count"]}])
+    after = before.send([("x", time, 1) for time in (0, 1, 50, 51, 52)]).restarted().send([("x", 60, 1)]).finish()
+    assert np.concatenate([scored.values for scored in after.scored]).tolist() == [2, 0, 0, 0, 0, 3]
+
+
 @pytest.mark.parametrize(
     "changes",
     [

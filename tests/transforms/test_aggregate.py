@@ -87,6 +87,49 @@ def test_a_lone_sample_that_is_dated_ahead_costs_only_itself(ahead, cut):
     assert (values(replay), replay.rejected) == ({"x_count": [10, 10, 10]}, {"ahead": 1})
 
 
+@pytest.mark.parametrize("ahead", [300, 29 * 86400])
+@pytest.mark.parametrize("run", [2, 3, 14])
+@pytest.mark.parametrize("cut", [16, 17, 19])
+def test_a_run_of_samples_that_are_dated_ahead_costs_only_itself(ahead, run, cut):
+    rows = at(*range(15), *(15 + ahead + n / 2 for n in range(run)), *range(15, 31))
+    replay = transformed(aggregate()).send(rows[:cut]).send(rows[cut:]).finish()
+    assert (values(replay), replay.rejected) == ({"x_count": [10, 10, 10]}, {"ahead": run})
+    assert all(each.describe(each.size - 1) for report in replay.reports for each in report.rejections)
+
+
+def test_one_sender_among_several_whose_clock_is_minutes_ahead_costs_only_its_own_samples():
+    is_ahead = np.random.default_rng(1).random(60_001) < 0.3
+    is_ahead[:1] = is_ahead[-50:] = False
+    replay = transformed(aggregate()).send(at(*(np.arange(len(is_ahead)) / 100 + 300 * is_ahead))).finish()
+    assert values(replay) == {"x_count": (~is_ahead[:-1]).reshape(-1, 1000).sum(axis=1).tolist()}
+    assert replay.rejected == {"ahead": is_ahead.sum()}
+
+
+def test_a_straggler_from_before_a_real_gap_does_not_belie_it():
+    replay = transformed(aggregate()).send(at(0, 1, 50, 51, 52, 2, 53, 60)).finish()
+    assert (values(replay), replay.rejected) == ({"x_count": [3, 0, 0, 0, 0, 4]}, {})
+
+
+def test_live_a_run_after_a_gap_waits_for_no_more_than_a_tick():
+    replay = transformed(aggregate()).send(at(0, 1, 50, 51), now=1000).tick(1000.5)
+    assert values(replay) == {"x_count": [2, 0, 0, 0]}
+
+
+def test_the_samples_that_wait_behind_a_leap_are_bounded_and_none_is_lost(monkeypatch):
+    monkeypatch.setattr(windows, "MOST_FOLLOWERS", 100)
+    replay = transformed(aggregate()).send(at(0, *[50] * 1000, 60, *[100] * 1000, 110)).finish()
+    assert (values(replay), replay.rejected) == ({"x_count": [1, 0, 0, 0, 0, 1000, 1, 0, 0, 0, 1000]}, {})
+    assert len(replay.engine.transforms[-1].followers["nodes"]) < 200
+
+
+@given(st.lists(st.sampled_from([0, 1, 2, 3, 15, 60, 61, 62, 300]), max_size=80), st.integers(0, 80))
+def test_whatever_the_leaps_each_sample_is_counted_once_however_the_input_is_cut(offsets, cut):
+    rows = at(0, *(index + offset for index, offset in enumerate(offsets)), 1000)
+    whole, parts = transformed(aggregate()).send(rows), transformed(aggregate()).send(rows[:cut]).send(rows[cut:])
+    assert (outputs(whole.finish()), whole.rejected) == (outputs(parts.finish()), parts.rejected)
+    assert sum(values(whole)["x_count"]) + whole.rejected.total() == len(rows) - 1
+
+
 def test_live_no_run_of_samples_from_the_future_closes_windows():
     replay = transformed(aggregate())
     for now in range(START, START + 31):
@@ -229,24 +272,38 @@ def test_it_agrees_with_a_plain_loop_however_the_input_is_cut(steps, cuts, laten
     expected, rejected = {}, Counter()
     for name in {row[0] for row in rows}:
         own = [row[1:] for row in rows if row[0] == name]
-        clock, stride, taken = own[0][0], 0, {}
-        for (time, value), (following, _) in pairwise([*own, (np.inf, 0)]):
-            closes = range((clock - lateness) // 10 * 10, (time - lateness) // 10 * 10)
-            if time - clock > max(lateness, 3 * stride) and closes.start <= following < closes.stop:
-                rejected["ahead"] += 1
+        clock, stride, taken, run, votes = own[0][0], 0, {}, [], 0
+        for time, value in [*own, (10**9, None)]:
+            ready, closes = [], range((clock - lateness) // 10 * 10, (run[0][0] - lateness) // 10 * 10 if run else 0)
+            if run and time in closes:
+                votes -= 1
+                rejected["ahead"], run = rejected["ahead"] + (0 if votes else len(run)), run if votes else []
+            elif (
+                run
+                and run[0][0] > clock + 10 + lateness
+                and (max(run)[0] - lateness) // 10 * 10 <= time < run[0][0] + 10
+            ):
+                run, votes = [*run, (time, value)], votes + 1
                 continue
-            if time > clock:
-                clock, stride = time, time - clock
-            if (time // 10 + 1) * 10 + lateness <= clock:
-                rejected["late"] += 1
             else:
-                taken.setdefault(time // 10, []).append(value)
+                ready, run = run, []
+            for index, (moment, number) in enumerate([*ready, (time, value)]):
+                leaps = (
+                    moment - clock > max(lateness, 3 * stride) and (moment - lateness) // 10 > (clock - lateness) // 10
+                )
+                if leaps and index == len(ready) and not run:
+                    run, votes = [(moment, number)], 1
+                elif (moment // 10 + 1) * 10 + lateness <= clock:
+                    rejected["late"] += 1
+                elif number is not None:
+                    clock, stride = (moment, moment - clock) if moment > clock else (clock, stride)
+                    taken.setdefault(moment // 10, []).append(number)
         for window in range(-(-own[0][0] // 10), clock // 10):
             held = taken.get(window, [])
             stats = {"count": len(held)} | ({"max": max(held), "p90": np.quantile(held, 0.9)} if held else {})
             for stat, value in stats.items():
                 expected.setdefault(f"{name}_{stat}", []).append((window * 10 + 10, pytest.approx(value, abs=1e-6)))
-    assert (outputs(replay.finish()), replay.rejected) == (expected, rejected)
+    assert (outputs(replay.finish()), replay.rejected) == (expected, +rejected)
 
 
 @pytest.mark.parametrize(
