@@ -9,6 +9,7 @@ from streamod.core.batch import Export, Rejection, Samples
 from streamod.core.errors import InputError, TooLargeError
 from streamod.formats.metric_types import TYPES, MetricTypes
 from streamod.formats.points import INVALID_SERIES, MAX_LABEL_BYTES, MAX_SAMPLES, Points, as_text, reject_unusable
+from streamod.formats.times import EARLIEST, LATEST
 from streamod.kernels.points import LABEL, POINT
 from streamod.kernels.remote_write import FAMILY, MALFORMED, SYMBOL, TOTALS, scan
 
@@ -17,10 +18,14 @@ MAX_LABELS = 8_000_000  # in one request
 
 class Written(NamedTuple):
     samples: Samples
-    plain: int  # how many samples of each kind the request held
+    plain: int  # how many valid samples of each kind the request held
     histograms: int
     exemplars: int
-    invalid: int
+
+    @property
+    def invalid(self) -> Rejection | None:
+        """What the protocol counts as not written. NaN and the infinities are values to it."""
+        return next((each for each in self.samples.rejections if each.reason in ("malformed", "bad_time")), None)
 
 
 class WriteDecoder:
@@ -49,5 +54,6 @@ class WriteDecoder:
         samples = reject_unusable(found.samples(self._dialect, Export()))
         if totals["invalid"]:
             samples.rejections.append(Rejection("malformed", totals["invalid"], lambda _: INVALID_SERIES))
-        parts = int(np.count_nonzero(points["part"])) if totals["histograms"] else 0
-        return Written(samples, len(points) - parts, parts // 2, totals["exemplars"], totals["invalid"])
+        timely = (samples.times > EARLIEST) & (samples.times < LATEST)
+        parts = int(np.count_nonzero(points["part"][timely])) if totals["histograms"] else 0
+        return Written(samples, int(np.count_nonzero(timely)) - parts, parts // 2, totals["exemplars"])

@@ -6,7 +6,6 @@ from aiohttp import web
 
 from streamod.core.batch import Samples
 from streamod.core.text import excerpt, plural
-from streamod.formats.points import INVALID_SERIES
 from streamod.formats.remote_write import WriteDecoder
 from streamod.sources.base import Source
 from streamod.sources.exported import ExportedSourceSettings
@@ -44,9 +43,9 @@ class RemoteWrite(Receiver):
         if version is None:
             raise RefusalError(415, "unsupported", f"{excerpt(content_type)} is not a Content-Type of remote write")
         written = self._decoder.decode(body, version)
-        if written.invalid:
-            lost = plural(written.invalid, "sample")
-            reply = self.refusal(request, 400, f"{INVALID_SERIES} ({lost}); the other series were taken")
+        if fault := written.invalid:
+            lost = plural(fault.size, "sample")
+            reply = self.refusal(request, 400, f"{fault.describe(0)} ({lost}); the other samples were taken")
         elif written.exemplars and version == 2:  # which forbids a 2xx if anything was left out
             reply = self.refusal(request, 400, "the samples were taken, but exemplars are not; turn off send_exemplars")
         else:

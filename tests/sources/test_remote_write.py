@@ -130,6 +130,11 @@ def test_what_is_left_out_forbids_a_2xx_but_the_rest_is_kept(receiver):
     assert receiver.wait_for(3, malformed=2).samples == [('up{job="node"}', START, 1)] * 3
 
 
+def test_a_time_that_is_not_in_milliseconds_is_not_reported_as_written(receiver):
+    assert post(receiver.url, write_request([(UP[0][0], [(NOW, 1), (NOW * 1000, 2)])], 2), 2) == (400, 1, 0, 0)
+    assert receiver.wait_for(1, bad_time=1).samples == [('up{job="node"}', START, 1)]
+
+
 def test_refusals(receiver):
     good = packed(write_request(UP))
     for body, headers, status in [
