@@ -38,6 +38,8 @@ class Origins:
         joined = bool(self._watch.settings.features)
         if not joined and [len(each.slots) for each in scored] == [samples.values.size]:
             return [rows.repeat(samples.values.shape[1]) if samples.values.size > len(rows) else rows]
+        if joined and len(scored) == 1 and self._is_row_for_row(scored[0], samples):
+            return [rows]
         # With their places in the block for times, the samples show where each went in the engine's batch.
         numbered = replace(samples, times=np.arange(len(rows), dtype=np.float64))
         batch = self._engine.table.resolve(numbered, REPLAY, Report())
@@ -49,6 +51,15 @@ class Origins:
         return [
             np.where(trace.times[each.positions] == each.times, trace.rows[each.positions], UNKNOWN) for each in scored
         ]
+
+    def _is_row_for_row(self, scored: Scored, samples: Samples) -> bool:
+        """Whether each row of the block held just the features, and was scored as soon as its last one came."""
+        width = len(self._watch.settings.features)
+        return (
+            samples.values.shape[1] == width
+            and np.array_equal(scored.positions, np.arange(width - 1, samples.values.size, width))
+            and np.array_equal(scored.times, samples.times)
+        )
 
     def settle(self, origins: Indices, slots: Indices, times: Floats, index: pd.Index, more_may_come: bool) -> pd.Index:
         """Fills in the unknown origins by group and time, and returns the index that all origins refer to."""

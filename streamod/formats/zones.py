@@ -1,7 +1,7 @@
 """Between the time on a wall clock and Unix seconds."""
 
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
@@ -9,6 +9,7 @@ import polars as pl
 
 from streamod.core.arrays import Fingerprints, Floats
 
+_DAY = 86400
 _LAST_SECOND = 253402214400  # late in the year 9999
 # Hours east of UTC. CST, IST, BST and others stand for several zones, so they need the source's `timezone`.
 _ABBREVIATIONS = {
@@ -64,9 +65,25 @@ def utc_offsets(times: Floats, zone: str) -> Floats:
 
     >>> utc_offsets(np.array([1774745999.0, 1774746000.0]), "Europe/Berlin").tolist()
     [3600.0, 7200.0]
+    >>> [utc_offsets(np.array([1774746000.0 + hours * 3600]), "Europe/Berlin").item() for hours in (-24, -1, 0, 24)]
+    [3600.0, 3600.0, 7200.0, 7200.0]
     """
     if zone == "UTC":
         return np.zeros(len(times))
+    # A call into polars costs a live stream more than its scoring, and on most days no clock changes.
+    if len(times) and (day := times.min() // _DAY) == times.max() // _DAY:
+        first, last = _offsets_around(day, zone)
+        if first == last:
+            return np.full(len(times), first)
+    return _looked_up_offsets(times, zone)
+
+
+@lru_cache(256)
+def _offsets_around(day: float, zone: str) -> Floats:
+    return _looked_up_offsets(np.array([day, day + 1]) * _DAY, zone)
+
+
+def _looked_up_offsets(times: Floats, zone: str) -> Floats:
     utc = pl.Series(np.clip(times, 0, _LAST_SECOND).astype(np.int64) * 1000).cast(pl.Datetime("ms"))
     local = utc.dt.replace_time_zone("UTC").dt.convert_time_zone(zone).dt.replace_time_zone(None)
     return (local - utc).dt.total_seconds().to_numpy().astype(np.float64)
