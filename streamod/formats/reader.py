@@ -52,10 +52,11 @@ class LineReader:
         self._shared: dict[str, Decoder] = {}
         self._waiting: dict[Stream, None] = {}
         self._rejections: list[Rejection] = []
-        self.waiting_bytes = 0
+        self.waiting_bytes = self.fed_bytes = 0
 
     def feed(self, stream: Stream, data: bytes) -> None:
         self.waiting_bytes += len(data)
+        self.fed_bytes += len(data)
         undecided = stream.ends_with_cr is None and not stream.overlong
         if undecided and (found := _FIRST_LINE_END.search(bytes(stream.partial[-1:]) + data)):
             stream.ends_with_cr = found[0] != b"\n"

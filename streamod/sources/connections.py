@@ -8,6 +8,7 @@ from streamod.core.batch import Samples
 from streamod.core.settings import Address, Listen
 from streamod.formats.reader import LineReader, Stream
 from streamod.sources.base import DRAIN_SECONDS, POLL_SECONDS, Feed, Source
+from streamod.sources.pace import Pace
 from streamod.sources.text import BLOCK_BYTES, TextSourceSettings
 from streamod.web.sockets import listen
 
@@ -43,12 +44,13 @@ class Connections(Source):
         self._selector.register(listener, selectors.EVENT_READ)
 
     def run(self, feed: Feed) -> None:
-        behind, caught_up_at = False, time.monotonic()
+        behind, caught_up_at, pace = False, time.monotonic(), Pace(self._reader)
         while not feed.stopping.is_set():
             behind = self._serve(feed, 0 if behind else POLL_SECONDS) >= _BACKLOG_BYTES
             if not behind or time.monotonic() - caught_up_at >= LONGEST_BACKLOG:
                 feed.caught_up()
                 caught_up_at = time.monotonic()
+                time.sleep(pace.pause())
         deadline = time.monotonic() + DRAIN_SECONDS
         while time.monotonic() < deadline and self._serve(feed, 0):
             pass

@@ -9,11 +9,11 @@ import numpy as np
 from streamod.core.arrays import Indices
 from streamod.core.batch import Rejection, Samples
 from streamod.core.series import Series
+from streamod.sources.pace import GATHER_SECONDS
 
 INBOX_BYTES = 32 << 20  # of the requests whose samples wait; one more may come on top
 _LEAST_BYTES = 4096  # what a request weighs however small it is
 _WORTH_A_BATCH = 2 << 20
-_GATHER_SECONDS = 0.02
 
 
 class Inbox:
@@ -50,7 +50,7 @@ class Inbox:
         """What has arrived, merged, since the engine's cost for each batch would dwarf a small request."""
         with self._changed:
             if self._changed.wait_for(lambda: self._waiting, wait):
-                self._changed.wait_for(lambda: self._bytes >= _WORTH_A_BATCH, min(wait, _GATHER_SECONDS))
+                self._changed.wait_for(lambda: self._bytes >= _WORTH_A_BATCH, min(wait, GATHER_SECONDS))
             taken, self._waiting, self._bytes, self.closed = self._waiting, [], 0, last
             refusals, self._refusals = self._refusals, {}
         if refusals:

@@ -11,6 +11,7 @@ from streamod.core.batch import Samples
 from streamod.core.errors import ConfigError, StreamodError
 from streamod.formats.reader import Stream
 from streamod.sources.base import POLL_SECONDS, Feed, Source
+from streamod.sources.pace import Pace
 from streamod.sources.text import BLOCK_BYTES, TextSourceSettings
 from streamod.web.client_settings import Secret
 
@@ -75,7 +76,7 @@ class Kafka(Source):
             raise ConfigError(f"source {settings.name}: {error.args[0].str()}") from None
 
     def run(self, feed: Feed) -> None:
-        self._quiet_from = time.monotonic() + JOIN_SECONDS
+        self._quiet_from, pace = time.monotonic() + JOIN_SECONDS, Pace(self._reader)
         while not feed.stopping.is_set():
             # `consume` alone would sit on a message until its batch is full or its time is up.
             first = self._consumer.poll(POLL_SECONDS)
@@ -87,6 +88,7 @@ class Kafka(Source):
                 self._quiet_from = 0.0
             if time.monotonic() >= self._quiet_from and len(messages) <= BATCH_MESSAGES:
                 feed.caught_up()
+                time.sleep(pace.pause())
 
     def save(self) -> dict[str, Any]:
         held = {_name(each.topic, each.partition) for each in self._consumer.assignment()}

@@ -11,6 +11,7 @@ from contextlib import suppress
 from streamod.core.errors import InputError
 from streamod.formats.reader import LineReader, Stream
 from streamod.sources.base import DRAIN_SECONDS, POLL_SECONDS, Feed, Source
+from streamod.sources.pace import Pace
 from streamod.sources.text import BLOCK_BYTES, TextSourceSettings
 
 _PIPE_BYTES = 1 << 20
@@ -36,9 +37,11 @@ class Pipe(Source):
             fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
     def run(self, feed: Feed) -> None:
+        pace = Pace(self._reader)
         while not (self._stream.ended or feed.stopping.is_set()):
             if not self._pass_on(feed, POLL_SECONDS):
                 feed.caught_up()
+                time.sleep(pace.pause())
         deadline = time.monotonic() + DRAIN_SECONDS
         while not self._stream.ended and time.monotonic() < deadline and self._pass_on(feed, 0):
             pass

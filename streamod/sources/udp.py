@@ -13,6 +13,7 @@ from streamod.core.batch import Rejection, Samples
 from streamod.core.settings import Address, Listen
 from streamod.formats.reader import LineReader, Stream
 from streamod.sources.base import DRAIN_SECONDS, POLL_SECONDS, Feed, Source
+from streamod.sources.pace import Pace
 from streamod.sources.text import BLOCK_BYTES, TextSourceSettings, example_samples
 from streamod.web.sockets import listen
 
@@ -46,6 +47,8 @@ class Datagrams(Source):
         self._socket = listener
         self._socket.setblocking(False)
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER_BYTES)
+        self._poll = select.poll()  # `select` fails once a thousand files are open
+        self._poll.register(listener, select.POLLIN)
         self._dropped = 0
         self._stream_of = lru_cache(_REMEMBERED_SENDERS)(
             lambda sender: Stream(
@@ -54,11 +57,11 @@ class Datagrams(Source):
         )
 
     def run(self, feed: Feed) -> None:
-        poll = select.poll()  # `select` fails once a thousand files are open
-        poll.register(self._socket, select.POLLIN)
+        pace = Pace(self._reader)
         while not feed.stopping.is_set():
-            poll.poll(POLL_SECONDS * 1000)
-            behind = self._pass_on(feed) >= BLOCK_BYTES
+            until = time.monotonic() + pace.pause()
+            self._poll.poll(POLL_SECONDS * 1000)
+            behind = self._pass_on(feed, until) >= BLOCK_BYTES
             feed.put(self._losses())
             if not behind:
                 feed.caught_up()
@@ -79,14 +82,16 @@ class Datagrams(Source):
                 message = f"{self.description}: datagrams came faster than they were read; raise net.core.rmem_max"
                 yield Samples.rejected(Rejection("overload", lost, lambda _: message))
 
-    def _pass_on(self, feed: Feed) -> int:
-        """Returns how many bytes it read."""
+    def _pass_on(self, feed: Feed, until: float = 0.0) -> int:
+        """Returns how many bytes it read. It reads on `until` then: asleep, it would lose a burst."""
         by_sender: dict[object, list[bytes]] = {}
         size = 0
         while size < BLOCK_BYTES:
             try:
                 datagram, sender = self._socket.recvfrom(MAX_DATAGRAM_BYTES + 1)
             except BlockingIOError:
+                if (left := until - time.monotonic()) > 0 and self._poll.poll(left * 1000):
+                    continue
                 break
             size += (length := len(datagram)) + 1
             if length <= MAX_DATAGRAM_BYTES:
