@@ -32,7 +32,10 @@ def load(process: subprocess.Popen[bytes], write: Callable[[bytes], object]) -> 
 
 def ours(scratch: Path, kind: str) -> float:
     path = scratch / "input"
-    source = {"stdin": {}, "tail": {"path": str(path)}}.get(kind, {"listen": "0"}) | {"type": kind, "format": "graphite"}
+    source = {"stdin": {}, "tail": {"path": str(path)}}.get(kind, {"listen": "0"}) | {
+        "type": kind,
+        "format": "graphite",
+    }
     with running(scratch, source) as (process, reading):
         if kind != "udp":
             with opened(kind, process, reading, path) as sender:

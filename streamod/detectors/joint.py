@@ -1,5 +1,6 @@
 """Several metrics judged together, with no settings."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
@@ -15,6 +16,7 @@ from streamod.kernels.joint.history import FEATURE, FORECASTS, GROUP, HALF_HOURS
 from streamod.kernels.joint.scoring import score_and_learn
 
 MAX_JOINT_FEATURES = 256
+log = logging.getLogger(__name__)
 
 
 class JointSettings(ModelSettings):
@@ -27,15 +29,12 @@ class JointSettings(ModelSettings):
     takes = "features"
 
     def model(self, width: int) -> Model:
+        if unused := [name for name in self.calendar if name in ("day", "month")]:
+            log.warning("joint learns daily and weekly rhythms only; 'isolation_forest' can score the %s", unused[0])
         return JointModel(self, width - len(self.calendar))
 
     @model_validator(mode="after")
-    def _within_reach(self) -> Self:
-        if unknown := [name for name in self.calendar if name in ("day", "month")]:
-            raise ValueError(
-                f"joint learns daily and weekly rhythms only; take {unknown[0]!r} out of 'calendar', "
-                "or use a type that scores it as a feature, such as 'isolation_forest'"
-            )
+    def _narrow_enough(self) -> Self:
         if len(self.features) > MAX_JOINT_FEATURES:
             raise ValueError(
                 f"joint takes at most {MAX_JOINT_FEATURES} features, as its time and memory grow with their square; "

@@ -267,9 +267,12 @@ def test_a_frozen_model_accepts_the_whole_range_that_it_was_trained_on(count, ev
 
 
 @pytest.mark.parametrize("part", ["day", "month"])
-def test_a_calendar_that_it_cannot_follow_is_refused(part):
-    with pytest.raises(ValidationError, match=f"take '{part}' out of 'calendar'"):
-        JointSettings(features=["a", "b"], calendar=["hour", part])
+def test_a_part_of_the_calendar_that_it_cannot_follow_is_pointed_out_and_does_no_harm(part, caplog):
+    values = noise(500, 2)
+    model = JointSettings(features=["a", "b"], calendar=[part]).model(3)
+    scores = feed(model, rows_of(np.column_stack([values, np.arange(500) // 200])))
+    assert_allclose(capped(scores), capped(scored(values)))
+    assert f"can score the {part}" in caplog.text
 
 
 def test_too_many_features_are_refused():
