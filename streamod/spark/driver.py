@@ -51,8 +51,8 @@ class Driver:
         require_no_scores(config)
         require_apart(config, launch.checkpoint)
         self._job = plan(config, launch.buckets or DEFAULT_BUCKETS, self._names, not launch.once)
-        kinds = [stream.format for stream in streams_of(config, self._job)]
-        self._layout: dict[str, Any] = {"buckets": self._job.placement.buckets, "streams": kinds}
+        inputs = [stream.input for stream in streams_of(config, self._job)]
+        self._layout: dict[str, Any] = {"buckets": self._job.placement.buckets, "inputs": inputs}
 
     @property
     def _names(self) -> list[str]:
@@ -93,8 +93,11 @@ class Driver:
         if self._launch.buckets is None:
             self._job.placement.buckets = saved["buckets"]
         require_same_buckets(saved["buckets"], self._job.placement.buckets)
-        if saved["streams"] != self._layout["streams"]:
-            raise ConfigError("Spark cannot add, remove or reorder the paths and topics of a checkpoint; use a new one")
+        if (inputs := saved.get("inputs")) and inputs != self._layout["inputs"]:
+            raise ConfigError(
+                f"Spark cannot change or reorder the paths and topics of a checkpoint, which are {', '.join(inputs)}; "
+                "keep them, or start with a new checkpoint"
+            )
         self._layout |= {"buckets": saved["buckets"], "read_any": saved.get("read_any", False)}
 
     def _follow(self, session: "SparkSession", results: "DataFrame", streams: list[Stream]) -> None:

@@ -81,7 +81,7 @@ def _ties(config: Config) -> list[_Tie]:
     ties = []
     for index, transform in enumerate(config.transforms):
         if isinstance(transform, AggregateSettings):
-            ties.append(_Tie(transform.match, None, transform.by, []))
+            ties.append(_Tie(transform.match, None, transform.by))
         elif isinstance(transform, DeriveSettings):
             operands = transform.expression.operands
             selected = sorted({label for operand in operands for label in operand.labels.labels})
@@ -92,5 +92,5 @@ def _ties(config: Config) -> list[_Tie]:
             )
     for detector in config.detectors:
         if isinstance(detector, ModelSettings) and detector.features:
-            ties.append(_Tie(detector.match, detector.features, detector.group_by, []))
+            ties.append(_Tie(detector.match, detector.features, detector.group_by))
     return ties

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
-from urllib.parse import unquote, urlsplit
 
 import numpy as np
 import polars as pl
@@ -92,7 +91,7 @@ class FileReader(Reader):
             for file in batch.sort_by("path").to_pylist():
                 share = file["length"] / self.most_bytes
                 news.load, news.largest = news.load + share, max(news.largest, share)
-                path = unquote(urlsplit(file["path"]).path)
+                path = file["path"].removeprefix("file:")  # Hadoop escapes nothing in it, so it is no URL
                 if "content" not in file:
                     yield from self._read_file(Path(path), path)
                     continue

@@ -31,6 +31,11 @@ class Stream(NamedTuple):
     columns: list[str]
     reader: Reader
 
+    @property
+    def input(self) -> str:
+        """What Spark's offsets belong to. It knows a stream only by its place in the query."""
+        return self.options["subscribe" if self.format == "kafka" else "path"]
+
     def open(self, session: "SparkSession") -> "DataFrame":
         builder = session.readStream.format(self.format).options(**self.options)
         return (builder if self.format == "kafka" else builder.schema(_FILE_SCHEMA)).load().select(*self.columns)

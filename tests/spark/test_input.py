@@ -36,10 +36,10 @@ def streams(*sources, folder):
 
 def test_files_of_any_kind_are_read_and_a_bad_one_costs_only_itself(tmp_path):
     first, second, third = fleet().iter_slices(1800)
-    first.write_parquet(tmp_path / "a b.parquet")
+    first.write_parquet(tmp_path / "a b%3A#1.parquet")
     (tmp_path / "timeless.csv").write_text("cpu\n1\n2\n")
     third.reverse().write_ndjson(tmp_path / "c.jsonl")
-    local = [(tmp_path / name).as_uri() for name in ("c.jsonl", "gone.csv", "a b.parquet", "timeless.csv")]
+    local = [f"file:{tmp_path / name}" for name in ("c.jsonl", "gone.csv", "a b%3A#1.parquet", "timeless.csv")]
     content = gzip.compress(second.write_csv().encode() + b"1,cpu,a,b,oops\n")
     remote = pa.record_batch({"path": ["s3a://store/b.csv.gz"], "length": [1], "content": [content]})
     cluster = Rehearsal(**ZSCORE)
@@ -50,6 +50,18 @@ def test_files_of_any_kind_are_read_and_a_bad_one_costs_only_itself(tmp_path):
     assert any(
         each.examples.get("bad_value", "").startswith("s3a://store/b.csv.gz line 1802") for each in cluster.counts
     )
+
+
+@pytest.mark.parametrize("paths", [["b", "a"], ["a", "c"], ["a"]])
+def test_a_checkpoint_refuses_other_paths(tmp_path, paths):
+    def driver(paths):
+        config = parse_config({"sources": [{"type": "file", "path": paths}]}, tmp_path)
+        return Driver(config, Launch("state", None, {}, None, 1, True), threading.Event())
+
+    saved = driver(["a", "b"])._layout
+    driver(["a", "b"])._match_checkpoint(saved)
+    with pytest.raises(ConfigError, match="paths and topics"):
+        driver(paths)._match_checkpoint(saved)
 
 
 def read_messages(format, messages, **config):

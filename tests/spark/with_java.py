@@ -126,7 +126,7 @@ def test_alerts_are_those_of_one_process_whatever_is_killed(tmp_path, write_conf
 def test_one_pass_over_a_url_and_a_checkpoint_that_keeps_its_buckets(tmp_path, write_config):
     table, detectors = fleet(), [{"type": "zscore", "k": 5}]
     (inbox := tmp_path / "in" / "day=1").mkdir(parents=True)
-    (inbox / "a b.csv").write_text(table.reverse().write_csv() + "1,cpu,a,b,oops\n")
+    (inbox / "a b%3A#1.csv").write_text(table.reverse().write_csv() + "1,cpu,a,b,oops\n")
     config = write_config({"sources": [{"type": "file", "path": inbox.parent.as_uri()}], "detectors": detectors})
     options = ["spark", "-c", config, "--checkpoint", tmp_path / "state", "--once", "--master=local[1]", *conf(QUICK)]
 
