@@ -40,7 +40,7 @@ class Ledger:
         self._entries: dict[str, Entry] = {}
 
     def save(self) -> dict[str, Any]:
-        return {path: asdict(entry) for path, entry in self._entries.items() if Path(path).exists()}
+        return {path: asdict(entry) for path, entry in self._entries.items() if not _is_gone(path)}
 
     def restore(self, saved: dict[str, Any]) -> None:
         self._entries = {path: Entry(**entry) for path, entry in saved.items()}
@@ -61,6 +61,13 @@ class Ledger:
             entry.add(samples)
             yield samples
         entry.stamp = stamp
+
+
+def _is_gone(path: str) -> bool:
+    try:
+        return not Path(path).exists()
+    except OSError:  # its folder cannot be looked into for now
+        return False
 
 
 def _after(entry: Entry, batches: Iterator[Samples]) -> Iterator[Samples] | None:

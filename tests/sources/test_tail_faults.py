@@ -157,6 +157,16 @@ def test_files_with_one_long_header_are_told_apart(tmp_path, sizes):
     assert watcher.look() == log.lines
 
 
+def test_the_target_of_a_link_may_rotate_while_it_is_down(log, tmp_path):
+    rotate(log, 2)
+    (link := tmp_path / "container.csv").symlink_to(log.path)
+    (watcher := Watcher(link)).stop()
+    rotate(log, 2)
+    log.write()
+    watcher.resume()
+    assert watcher.look() == [5, 6, 7, 8, 9]
+
+
 def test_a_writer_that_keeps_its_place_through_a_truncation_loses_no_line(tmp_path):
     """As `program > app.log` does, which leaves a hole of zeros before its next line."""
     log = Log(tmp_path / "app.log", header="")

@@ -27,8 +27,8 @@ _ROTATED = re.compile(rf"(.+?)(?:({_MARK})|(\.\d{{1,3}}|[-._]\d{{4}}-?\d\d-?\d\d
 class Found:
     """A file as it was at one look."""
 
-    def __init__(self, path: Path, status: os.stat_result, named: bool, original: bool) -> None:
-        """An `original` is no rotation of another file, whatever its name looks like."""
+    def __init__(self, path: Path, status: os.stat_result, named: bool, original: bool, link: Path | None) -> None:
+        """An `original` is no rotation, whatever its name looks like. A rotation of a `link`'s target is the link's."""
         self.path = path
         self.named = named  # by the pattern itself
         self.identity: Identity = status.st_dev, status.st_ino
@@ -36,7 +36,7 @@ class Found:
         self.changed_at = status.st_mtime
         self.compressed = path.suffix == ".gz"
         name, self.age = (path.name, _CURRENT) if original else _family(path.name)
-        self.family = str(path).removesuffix(path.name) + name
+        self.family = str(link) if link else str(path).removesuffix(path.name) + name
         self.rotated = name != path.name
 
     @cached_property
@@ -76,13 +76,15 @@ def survey(patterns: Sequence[Path], known: Iterable[str] = ()) -> list[Found]:
     for path in map(Path, known):
         families[path.parent].add(path.name)
     paths = named | {path for folder, names in families.items() for path in _rotated(folder, names)}
+    links = {path: link for link in named for path in _rotations_of_target(link) if path not in paths}
+    paths.update(links)
     found = []
     for path in paths:
         if path.suffix == ".gz" and path.with_suffix("") in paths:
             continue  # still being compressed
         with suppress(OSError):
             if stat.S_ISREG((status := path.stat()).st_mode):
-                found.append(Found(path, status, path in named, path in originals))
+                found.append(Found(path, status, path in named, path in originals, links.get(path)))
     found.sort(key=lambda file: (file.family, file.age))
     return list({file.identity: file for file in found}.values())  # a link is no second file
 
@@ -102,6 +104,12 @@ def hidden_folders(folders: Iterable[Path]) -> dict[Path, str]:
 
 def _family_path(path: Path) -> Path:
     return path.parent / _family(path.name)[0]
+
+
+def _rotations_of_target(link: Path) -> Iterator[Path]:
+    if os.path.islink(link):  # noqa: PTH114  (this raises nothing)
+        target = Path(os.path.realpath(link))
+        yield from (path for path in _rotated(target.parent, {target.name}) if path != target)
 
 
 def _rotated(folder: Path, names: set[str]) -> Iterator[Path]:
