@@ -11,7 +11,7 @@ from streamod.core.arrays import Floats
 from streamod.core.scores import Rows, Scores
 from streamod.detectors.base import ModelSettings
 from streamod.detectors.policy import policy_of
-from streamod.kernels.one_row import PLACE, Bench, learn_row, score_row
+from streamod.kernels.one_row import PLACE, Desk, learn_row, score_row
 from streamod.kernels.pinning import Call, pin
 from streamod.kernels.policy import PROGRESS
 
@@ -31,7 +31,9 @@ class Lane:
     def __init__(self, settings: ModelSettings, width: int, kept: int = 0) -> None:
         model = settings.model(width)
         model.state.reserve(1)
-        self.__setstate__((settings, model, np.zeros(2, PROGRESS), np.zeros(1, PLACE), np.zeros((kept, 1 + width))))
+        rows = Rows(np.zeros(2, np.int32), np.zeros(2), np.zeros((2, width)), np.zeros(2, bool))  # waiting and newest
+        progress, place, ring = np.zeros(2, PROGRESS), np.zeros(1, PLACE), np.zeros((kept, 1 + width))
+        self.__setstate__((model, rows, policy_of(settings), progress, place, ring))
 
     def latest(self) -> list[list[float]]:
         """Oldest first, each with its time before its values."""
@@ -43,11 +45,15 @@ class Lane:
         return self._state
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        settings, model, progress, place, ring = self._state = state
-        rows = Rows(np.zeros(1, np.int32), np.zeros(1), np.zeros((1, ring.shape[1] - 1)), np.zeros(1, bool))
-        bench = Bench(rows, Scores.blank(rows), policy_of(settings), progress, place, ring)
-        calls = pin((score_row, learn_row), model.bind(rows, bench.scores), bench)
-        self.score, self.learn = (_taking_rows(call, rows.values[0]) for call in calls)
+        model, rows, *others = self._state = state
+        scores = Scores.blank(rows)
+        waiting, newest, both = (
+            (Rows._make(each[part] for each in rows), Scores._make(each[part] for each in scores))
+            for part in (np.s_[:1], np.s_[1:], np.s_[:])
+        )
+        runs = [model.bind(*part) for part in (waiting, newest, both)]
+        calls = pin((score_row, learn_row), runs, Desk(waiting[0], *newest, *others))
+        self.score, self.learn = (_taking_rows(call, rows.values[1]) for call in calls)
 
 
 def _taking_rows(call: Call, buffer: Floats) -> Call:

@@ -38,7 +38,8 @@ class _Detector(AnomalyDetector):
             cls.__init__ = _constructor(cls)  # type: ignore[method-assign]
 
     def __init__(self, **keys: Any) -> None:
-        vars(self).update(keys)
+        for key, value in keys.items():  # not through `vars`, after which Python finds every attribute more slowly
+            setattr(self, key, value)
         self._keys = {key: value for key, value in keys.items() if value is not None and key != "features"}
         self._listed = [self.features] if isinstance(self.features, str) else list(self.features or ())
         self._start()

@@ -1,24 +1,29 @@
-"""Takes one row of one series through its model and the shared rules, in a single call."""
+"""Takes one row of one series through its model and the shared rules.
+
+Starting a model costs about as much as its work on a row. So a row to learn waits, and goes in with the next to score.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from streamod.core.arrays import Floats, Records
+from streamod.core.arrays import Floats, Record, Records
 from streamod.core.scores import Rows, Scores
 from streamod.kernels.compile import brief_kernel, step
 from streamod.kernels.pinning import Pinned
 from streamod.kernels.policy import apply_policy, spare_absurd
 
-PLACE = np.dtype([("next_time", "f8"), ("learned", "i8")])
+WAITING, NEWEST, BOTH = range(3)  # which rows a pinned call of the model takes
+PLACE = np.dtype([("next_time", "f8"), ("learned", "i8"), ("is_waiting", "?")], align=True)
 
 
-class Bench(NamedTuple):
+class Desk(NamedTuple):
     """What the work on a row needs, beside the model."""
 
-    rows: Rows  # just one
-    scores: Scores
+    waiting: Rows  # one row, as is the next
+    newest: Rows
+    scores: Scores  # of the newest
     policy: Records
     progress: Records  # the series' own, then a spare one for a row that is only scored
     place: Records  # just one
@@ -27,54 +32,64 @@ class Bench(NamedTuple):
 
 @brief_kernel
 def score_row(pinned: Pinned, first_value: float, time: float) -> float:
-    """The other values are in `rows` already. 0 stands for no score, and a time of NaN for the next second."""
-    model, arguments, bench = pinned[0]
-    if not _take(bench, first_value, time):
+    """The other values are in `newest` already. 0 stands for no score, and a time of NaN for the next second."""
+    desk = pinned[NEWEST][2]
+    place, (verdicts, usual, blame) = desk.place[0], desk.scores
+    if not _take(desk.newest, first_value, time, place):
         return 0.0
-    bench.progress[1], bench.rows.learn[0] = bench.progress[0], False
+    verdicts[0]["score"] = verdicts[0]["expected"] = np.nan
+    for feature in range(usual.shape[1]):
+        usual[0, feature] = blame[0, feature] = np.nan
+    model, arguments, _ = pinned[BOTH if place["is_waiting"] else NEWEST]
+    place["is_waiting"] = False
     model(*arguments)
-    return _adjusted_score(bench, bench.progress[1:])
+    desk.progress[1] = desk.progress[0]
+    _apply_policy(desk, desk.progress[1:])
+    score = float(verdicts[0]["score"])
+    return score if score > 0 else 0.0
 
 
 @brief_kernel
 def learn_row(pinned: Pinned, first_value: float, time: float) -> None:
-    model, arguments, bench = pinned[0]
-    rows, place = bench.rows, bench.place[0]
-    if not _take(bench, first_value, time):
+    desk = pinned[NEWEST][2]
+    place, newest, waiting = desk.place[0], desk.newest, desk.waiting
+    if not _take(newest, first_value, time, place):
         return
-    spare_absurd(rows.slots, rows.values, bench.progress, rows.learn)
-    model(*arguments)
-    if not bench.progress[0]["warm"]:
-        _adjusted_score(bench, bench.progress)
-    if len(bench.latest):
-        kept = bench.latest[place["learned"] % len(bench.latest)]
-        kept[0] = rows.times[0]
-        for feature in range(rows.values.shape[1]):
-            kept[1 + feature] = rows.values[0, feature]
-    place["next_time"] = rows.times[0] + 1
-    place["learned"] += 1
+    if place["is_waiting"]:
+        model, arguments, _ = pinned[WAITING]
+        model(*arguments)
+    _copy(newest, waiting.times, waiting.values[0])
+    spare_absurd(waiting.slots, waiting.values, desk.progress, waiting.learn)
+    if not desk.progress[0]["warm"]:
+        _apply_policy(desk, desk.progress)  # only to count the row
+    if len(desk.latest):
+        kept = desk.latest[place["learned"] % len(desk.latest)]
+        _copy(newest, kept[:1], kept[1:])
+    place["next_time"], place["learned"], place["is_waiting"] = newest.times[0] + 1, place["learned"] + 1, True
 
 
 @step
-def _take(bench: Bench, first_value: float, time: float) -> bool:
-    """Completes the row and blanks its scores. Says whether it holds a value."""
-    values, (verdicts, usual, blame), has_value = bench.rows.values, bench.scores, False
-    values[0, 0], bench.rows.times[0] = first_value, time
-    if math.isnan(bench.rows.times[0]):
-        bench.rows.times[0] = bench.place[0]["next_time"]
-    for feature in range(values.shape[1]):
-        if math.isfinite(values[0, feature]):
+def _take(row: Rows, first_value: float, time: float, place: Record) -> bool:
+    """Completes the row, and says whether it holds a value."""
+    row.values[0, 0], row.times[0], has_value = first_value, time, False
+    if math.isnan(row.times[0]):
+        row.times[0] = place["next_time"]
+    for feature in range(row.values.shape[1]):
+        if math.isfinite(row.values[0, feature]):
             has_value = True
         else:
-            values[0, feature] = np.nan
-        usual[0, feature] = blame[0, feature] = np.nan
-    verdicts[0]["score"] = verdicts[0]["expected"] = np.nan
+            row.values[0, feature] = np.nan
     return has_value
 
 
 @step
-def _adjusted_score(bench: Bench, progress: Records) -> float:
-    (slots, times, values, _), (verdicts, usual, blame) = bench.rows, bench.scores
-    apply_policy(slots, times, values, values.shape[1], progress, bench.policy, verdicts, usual, blame)
-    score: float = verdicts[0]["score"]
-    return score if score > 0 else 0.0
+def _copy(row: Rows, time: Floats, values: Floats) -> None:
+    time[0] = row.times[0]
+    for feature in range(len(values)):
+        values[feature] = row.values[0, feature]
+
+
+@step
+def _apply_policy(desk: Desk, progress: Records) -> None:
+    (slots, times, values, _), (verdicts, usual, blame) = desk.newest, desk.scores
+    apply_policy(slots, times, values, values.shape[1], progress, desk.policy, verdicts, usual, blame)

@@ -6,7 +6,7 @@ stay the same are therefore unpacked once, into memory of their own, and a call 
 
 import inspect
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from types import MethodType
 from typing import Any, cast
@@ -20,21 +20,25 @@ from numba.extending import NativeValue, models, register_model, unbox
 from streamod.kernels.compile import brief_kernel
 
 Call = Callable[[Any, float], Any]
-Pinned = list[Any]  # to a kernel, a pointer; `[0]` gives what it points to
+Pinned = list[Any]  # to a kernel, a pointer; it is indexed as in C
 
 
-def pin(kernels: tuple[Any, ...], inner: Callable[[], object], fixed: object) -> list[Call]:
+def pin(kernels: tuple[Any, ...], calls: Sequence[Any], fixed: object) -> list[Call]:
     """Each `kernel(pinned, a, b)` as a function of the two numbers. Text in their place raises a TypeError.
 
-    `pinned[0]` holds a function and its arguments, which together are `inner`, and then `fixed`. Unless `inner` is a
-    `partial` of another kernel, all this runs as plain Python. No array may be resized afterwards.
+    `pinned[n]` holds the n-th call as a function and its arguments, and then `fixed`. The calls may differ only in the
+    values and lengths of their arguments, and no array may be resized afterwards. Unless the calls are each a `partial`
+    of a kernel, all this runs as plain Python.
     """
-    if not (isinstance(inner, partial) and hasattr(inner.func, "py_func")):
-        return [partial(_call_plainly, getattr(each, "py_func", each), [(inner, (), fixed)]) for each in kernels]
-    arguments = _signature(inner.func).bind(*inner.args, **inner.keywords).args
-    size, store, *entries = _compiled(kernels, inner.func, numba.typeof(arguments), numba.typeof(fixed))
-    address = _Address(np.empty(size, np.uint8), (inner.func, arguments, fixed))
-    store(address, address.contents)
+    if not all(isinstance(call, partial) and hasattr(call.func, "py_func") for call in calls):
+        pinned = [(call, (), fixed) for call in calls]
+        return [partial(_call_plainly, getattr(each, "py_func", each), pinned) for each in kernels]
+    contents = [(call.func, _signature(call.func).bind(*call.args, **call.keywords).args, fixed) for call in calls]
+    callee, arguments, _ = contents[0]
+    size, store, *entries = _compiled(kernels, callee, numba.typeof(arguments), numba.typeof(fixed))
+    address = _Address(np.empty(size * len(calls), np.uint8), contents)
+    for number, each in enumerate(contents):
+        store(address + number * size, each)
     return [MethodType(entry, address) for entry in entries]  # quicker to call than a `partial`
 
 
@@ -47,7 +51,7 @@ _signature = cache(inspect.signature)
 
 @cache
 def _compiled(kernels: tuple[Any, ...], callee: Any, arguments: Any, fixed: Any) -> tuple[Any, ...]:
-    """The bytes that the contents take, and the entries to `_store` and the kernels, which check no types."""
+    """The bytes that one call takes, and the entries to `_store` and the kernels, which check no types."""
     with warnings.catch_warnings(action="ignore", category=numba.NumbaExperimentalFeatureWarning):
         callee.compile(tuple(arguments))
         kind = types.Tuple((types.FunctionType(callee.overloads[tuple(arguments)].signature), arguments, fixed))

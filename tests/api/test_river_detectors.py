@@ -8,6 +8,8 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from river import anomaly, base, checks, compose, preprocessing
 
 import streamod
@@ -93,6 +95,29 @@ def test_scoring_and_copying_change_nothing(kind):
     assert wanted.min() >= 0 < wanted.max()
     for twin in twins:
         np.testing.assert_array_equal(score_then_learn(twin, frame[300:]), wanted)
+
+
+@settings(max_examples=10)
+@given(
+    steps=st.lists(
+        st.tuples(st.sampled_from(["learn", "learn", "score", "pickle"]), st.sampled_from([48, 51, 99, 1e300, np.nan])),
+        min_size=20,
+    )
+)
+@pytest.mark.parametrize("keys", [{}, {"transform": "sqrt"}], ids=["compiled", "plain"])
+def test_in_any_order_of_calls_a_score_follows_from_the_rows_learned(keys, steps):
+    keys = {"features": ["a", "b"], "warm_up": 4, **keys}
+    model, learned = streamod.Gaussian(**keys), []
+    for number, (action, value) in enumerate(steps):
+        x = {"a": value, "b": number % 3}
+        if action == "learn":
+            model.learn_one(x)
+            learned.append(x)
+        elif action == "pickle":
+            model = pickle.loads(pickle.dumps(model))
+        else:
+            wanted = streamod.Monitor("gaussian", **keys).update(pd.DataFrame([*learned, x])).scores.score
+            assert model.score_one(x) == pytest.approx(wanted.fillna(0).iloc[-1])
 
 
 @every_detector

@@ -179,12 +179,15 @@ def score_and_learn(
             if series["count"] > START_UP_SAMPLES and not 0 <= time - series["clock"] <= GAP * series["interval"]:
                 write(verdicts[i], value, frozen_band(series, memory, time, utc_offsets[i], value))
                 continue
-            spare_series[0], spare_memory[0] = series, memory
-            series, memory = spare_series[0], spare_memory[0]
+            spare_series[0] = series
+            series = spare_series[0]
         if series["count"] < START_UP_SAMPLES:
             start(series, time, utc_offsets[i], value)
             continue
         time = max(time, series["clock"])
         if time + utc_offsets[i] >= (series["rhythm"]["hour"] + 1) * HOUR:
+            if not learn[i]:
+                spare_memory[0] = memory
+                memory = spare_memory[0]
             turn_hour(series, memory, time, int(np.floor((time + utc_offsets[i]) / HOUR)), ranked)
         _observe(series, time, utc_offsets[i], value, min_deviation, verdicts[i])
