@@ -3,15 +3,18 @@
 import re
 import socket
 import subprocess
+import threading
 import time
 import urllib.request
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
+from benchmarks.cells.streams import post_all
 from benchmarks.harness import STREAMOD, Figure, Ratio, cell, write_config
+from benchmarks.server import serving
 
 SERIES = 100_000
 WARM_UP = 10
@@ -99,6 +102,31 @@ def ingest(scratch: Path) -> Iterator[Ratio]:
         yield Ratio("Ingest while a webhook and Alertmanager hang", ingest_rate(scratch, *hanging), "without", alone)
 
 
+def posted(scratch: Path, sink: str, key: str, alerts: int) -> Ratio:
+    """From writing the lines of a storm until the server has its alerts."""
+    bodies, missing, done = [], [alerts], threading.Event()
+
+    def take(body: bytes) -> bytes:
+        bodies.append(body)
+        missing[0] -= body.count(b"is 1000000")
+        if missing[0] <= 0:
+            done.set()
+        return b""
+
+    storm = b"".join(line(series, 1e6, 100) for series in range(1, 1 + alerts))
+    with serving(take) as url, ProcessPoolExecutor(1) as peer:
+        with warmed_up(scratch, {"type": sink, key: url}) as (process, _):
+            start = time.perf_counter()
+            exchange(process, storm, alerts)
+            done.wait()
+            ours = alerts / (time.perf_counter() - start)
+        peer.submit(int).result()  # starts its process
+        start = time.perf_counter()
+        peer.submit(post_all, f"{url}/", bodies.copy(), {}).result()
+        theirs = alerts / (time.perf_counter() - start)
+    return Ratio(f"A storm of {alerts:,} alerts to `{sink}`", ours, "only posting the finished bodies", theirs)
+
+
 def measure(scratch: Path) -> Iterator[Ratio | Figure]:
     for work, keys in (
         ("Scrapes of 100,000 series", {}),
@@ -109,3 +137,6 @@ def measure(scratch: Path) -> Iterator[Ratio | Figure]:
             yield from scrapes(scratch, work, **keys)
     with cell("Ingest beside sinks"):
         yield from ingest(scratch)
+    for sink, key, alerts in ("webhook", "url", 5000), ("alertmanager", "urls", 50_000):
+        with cell(f"A storm to `{sink}`"):
+            yield posted(scratch, sink, key, alerts)

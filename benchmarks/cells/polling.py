@@ -2,11 +2,9 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from collections.abc import Iterator
 from pathlib import Path
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 import numpy as np
 import orjson
@@ -16,6 +14,7 @@ from benchmarks.cells.prometheus import PEER, SERIES, scrapes
 from benchmarks.cells.streams import cpu_seconds, running
 from benchmarks.harness import STREAMOD, Ratio, best_seconds, cell, command_rate
 from benchmarks.inputs import generator
+from benchmarks.server import serving
 from streamod.core.series import Series
 
 PAGES = 240  # for streamod and its peer alike, since the first one costs each of them the most
@@ -41,28 +40,6 @@ def text(scratch: Path) -> Iterator[Ratio]:
     yield Ratio("`scrape`, 10,000 series, `auto`, by CPU time", scraped(scratch), f"{peer[0]}, on a file", peer[1], 2)
 
 
-@contextmanager
-def serving(answer: Callable[[dict[str, str]], bytes]) -> Iterator[str]:
-    """The URL of a server that answers each request from its parameters."""
-
-    class Handler(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-
-        def do_GET(self) -> None:
-            form = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
-            body = answer(dict(parse_qsl(form or urlsplit(self.path).query)))
-            with suppress(ConnectionError):
-                self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body))
-
-        def do_POST(self) -> None:
-            self.do_GET()
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
 def scraped(scratch: Path) -> float:
     waiting, ready, done = iter([page.encode() for page in pages(PAGES, False)]), threading.Event(), threading.Event()
 
@@ -82,8 +59,8 @@ def queried(scratch: Path) -> Ratio:
     """A week of history for 100 series, and then a spike that shows that it has been learned."""
     replies, random, present, points = [], generator(), time.time() - 60, 7 * 1440 * 100
 
-    def answer(asked: dict[str, str]) -> bytes:
-        if "query" not in asked:
+    def answer(form: bytes) -> bytes:
+        if "query" not in (asked := dict(parse_qsl(form.decode()))):
             return b"{}"  # no metadata
         times = np.arange(float(asked["start"]), float(asked["end"]) + 1, 60)
         values = (random.normal(50, 3, (100, len(times))) + 1e6 * (times > present)).round(3).astype(str).tolist()

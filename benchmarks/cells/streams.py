@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -53,18 +54,25 @@ def cpu_seconds(process: subprocess.Popen[bytes]) -> float:
     return sum(psutil.Process(process.pid).cpu_times()[:2])
 
 
+def await_alert(process: subprocess.Popen[bytes], name: bytes) -> None:
+    field = b'"name":"%s"' % name
+    next(line for line in process.stdout if field in line)
+
+
 def stream_rate(scratch: Path, kind: str, data: bytes) -> float:
-    """From the first byte sent until the alert that the last line raises."""
+    """Lines a second, from the first byte sent until the alert that the last line raises."""
     path = scratch / "input"
     source = {"stdin": {}, "tcp": {"listen": "0"}}.get(kind, {"path": str(path)}) | {"type": kind, "format": "graphite"}
     path.unlink(missing_ok=True)
-    with running(scratch, source) as (process, reading), opened(kind, process, reading, path) as sender:
-        for prefix in (b"warm", b"done"):  # the first round loads the parser
-            start = time.perf_counter()
-            sender.write((data if prefix == b"done" else b"") + LAST_WORD.replace(b"done", prefix))
-            sender.flush()
-            next(line for line in process.stdout if b'"name":"%s"' % prefix in line)
-        return SAMPLES / (time.perf_counter() - start)
+    with ThreadPoolExecutor(1) as reader, running(scratch, source) as (process, reading):
+        with opened(kind, process, reading, path) as sender:
+            for prefix in (b"warm", b"done"):  # the first round loads the parser
+                start, alerted = time.perf_counter(), reader.submit(await_alert, process, prefix)
+                sender.write((data if prefix == b"done" else b"") + LAST_WORD.replace(b"done", prefix))
+                sender.flush()
+                alerted.result()
+            seconds = time.perf_counter() - start
+        return data.count(b"\n") / seconds
 
 
 def opened(kind: str, process: subprocess.Popen[bytes], reading: str, path: Path):
@@ -75,13 +83,14 @@ def opened(kind: str, process: subprocess.Popen[bytes], reading: str, path: Path
         return connection.makefile("wb")
 
 
-def latency(scratch: Path) -> float:
+def latency(scratch: Path, lull: float) -> float:
     """In ms, from writing one line until its alert is read."""
     noise, delays = generator().normal(50, 1, 400), []
     with running(scratch, {"type": "stdin"}, type="zscore", k=10) as (process, _):
         for series in range(200):
             process.stdin.write("".join(f"m{series} {value} {t}\n" for t, value in enumerate(noise)).encode())
         for series in range(-1, 200):
+            time.sleep(lull)
             start = time.perf_counter()
             process.stdin.write(b"m%d 500 400\n" % series if series >= 0 else LAST_WORD)
             process.stdin.flush()
@@ -99,7 +108,7 @@ def http_rate(scratch: Path, lines: list[bytes]) -> float:
     with running(scratch, {"type": "http", "listen": "0", "format": "graphite"}) as (process, reading):
         start = time.perf_counter()
         post_all(reading.split()[-1], requests, {})
-        next(line for line in process.stdout if b'"name":"done"' in line)
+        await_alert(process, b"done")
         return len(lines) / (time.perf_counter() - start)
 
 
@@ -142,9 +151,26 @@ def kafka_rates(scratch: Path, lines: list[bytes]) -> tuple[float, float]:
             peer.kill()
 
 
+def shapes_over_tcp(scratch: Path) -> Iterator[Ratio]:
+    for what, table, bad_lines in (
+        ("1 series", fleet(SAMPLES, 1), 0.0),
+        ("100,000 series", fleet(2 * SAMPLES, 100_000), 0.0),
+        ("ten long labels", fleet(SAMPLES // 3, 1000, labels=10), 0.0),
+        ("1% bad lines", fleet(SAMPLES, 1000), 0.01),
+        ("an alert storm (1% spikes)", fleet(SAMPLES, 1000, spikes=0.01), 0.0),
+    ):
+        with cell(work := f"Graphite over `tcp`, {what}, `auto`"):
+            files = write_pair(table, scratch, "graphite", bad_lines)
+            river = command_rate(len(table), lambda path: [sys.executable, RIVER_SCRIPT, path], *files)
+            yield Ratio(
+                work, stream_rate(scratch, "tcp", files[0].read_bytes()), "the river script on a file", river, 2
+            )
+
+
 def measure(scratch: Path) -> Iterator[Ratio | Figure]:
-    with cell(work := "A line written to stdin until its alert is read, p95"):
-        yield Figure(work, latency(scratch), "ms", 50)
+    for when, lull in ("after a lull", 0.03), ("right after another", 0.0):
+        with cell(work := f"A line written to stdin {when}, until its alert is read, p95"):
+            yield Figure(work, latency(scratch, lull), "ms", 50)
     large, tiny = write_pair(fleet(SAMPLES, 2000), scratch, "graphite")
     river = command_rate(SAMPLES, lambda path: [sys.executable, RIVER_SCRIPT, path], large, tiny)
     data = large.read_bytes()
@@ -158,3 +184,4 @@ def measure(scratch: Path) -> Iterator[Ratio | Figure]:
     with cell(work := "Graphite over `kafka`, a line a message, by CPU time, 2,000 series, `auto`"):
         ours, theirs = kafka_rates(scratch, lines[:SAMPLES_IN_BURSTS])
         yield Ratio(work, ours, "a consumer loop into river", theirs, 2)
+    yield from shapes_over_tcp(scratch)
