@@ -68,7 +68,7 @@ def stream_rate(scratch: Path, kind: str, data: bytes) -> float:
         with opened(kind, process, reading, path) as sender:
             for prefix in (b"warm", b"done"):  # the first round loads the parser
                 start, alerted = time.perf_counter(), reader.submit(await_alert, process, prefix)
-                sender.write((data if prefix == b"done" else b"") + LAST_WORD.replace(b"done", prefix))
+                sender.writelines((data if prefix == b"done" else b"", LAST_WORD.replace(b"done", prefix)))
                 sender.flush()
                 alerted.result()
             seconds = time.perf_counter() - start
