@@ -47,4 +47,4 @@ class LabelColumns:
                 code_of = dict(zip([None, *kinds], range(-1, len(kinds)), strict=True))
                 codes = np.full(len(keys) + 1, -1, np.min_scalar_type(-2 - len(kinds)))  # as narrow as pandas wants
                 codes[present] = list(map(code_of.get, texts))
-                self._columns[name] = pd.CategoricalDtype(kinds), codes
+                self._columns[name] = pd.CategoricalDtype(pd.Index(kinds, dtype="str")), codes

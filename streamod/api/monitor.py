@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from inspect import currentframe
 from itertools import chain, islice, takewhile
@@ -18,7 +18,6 @@ from streamod.api.keys import config_of, field_name, field_options, split_keys
 from streamod.api.label_columns import LabelColumns
 from streamod.api.origins import UNKNOWN, Origins
 from streamod.api.score_frame import ScoreFrame
-from streamod.api.sideline import sideline
 from streamod.api.tables import Data, FrameReader, as_frame
 from streamod.config.model import Config
 from streamod.core.batch import Samples
@@ -75,7 +74,7 @@ class Monitor:
 
     def finish(self) -> Update:
         """Scores the rows of features that still wait for a metric. Only a long table leaves any."""
-        return self._score(pd.DataFrame(), iter(()), is_last=True)
+        return self._score(pd.DataFrame(), [], is_last=True)
 
     def _train(self, history: Iterator[Samples]) -> None:
         for report in self._engine.train(self._watch, oldest_first(history)):
@@ -84,42 +83,37 @@ class Monitor:
             raise InputError(f"train: {self._first_rejection or 'holds no sample that the detector matches'}")
         self._first_rejection, self._accepted = "", 0
 
-    def _score(self, frame: pd.DataFrame, blocks: Iterator[Samples], is_last: bool, backwards: bool = False) -> Update:
-        settings, done, times, alerts = self._watch.settings, 0, [], []
-        joined, cells = bool(settings.features), len(frame) * len(frame.columns)
+    def _score(self, frame: pd.DataFrame, blocks: Iterable[Samples], is_last: bool, backwards: bool = False) -> Update:
+        settings, done, alerts = self._watch.settings, 0, []
+        joined, is_one_series = bool(settings.features), not settings.match.text
         whole_rows = (
             joined
             and set(map(field_name, frame.columns)) >= set(settings.features)
             and (settings.group_by, settings.align) == (None, None)
         )
         aligned, more_may_come = whole_rows or not joined, not (is_last or whole_rows)
-        scores, is_one_series = (
-            ScoreFrame((len(frame) if whole_rows else cells) + self._waiting()),
-            not settings.match.text,
-        )
-        with sideline(cells) as aside:
-            for samples in aside.ahead(blocks):
-                rows = np.arange(done, done + len(samples.times))
-                done += len(rows)
-                report = self._engine.process(samples)
-                self._count(report)
-                alerts += report.alerts
-                origins = self._origins.of(report.scored, samples, len(frame) - 1 - rows if backwards else rows)
-                for scored, origin in zip(report.scored, origins, strict=True):
-                    aside.do(scores.add, scored, origin)
-                times.append(samples.times)
-                is_one_series = is_one_series and not samples.row_prints.any()
-                aligned &= joined or samples.values.shape[1] <= 1
+        scores = ScoreFrame(len(frame) * (1 if whole_rows else len(frame.columns)) + self._waiting())
+        for samples in blocks:
+            rows = np.arange(done, done + len(samples.times))
+            rows, done = len(frame) - 1 - rows if backwards else rows, done + len(rows)
+            report = self._engine.process(samples)
+            self._count(report)
+            alerts += report.alerts
+            origins = self._origins.of(report.scored, samples, rows)
+            for scored, origin in zip(report.scored, origins, strict=True):
+                scores.add(scored, origin)
+            is_one_series = is_one_series and not samples.row_prints.any()
+            aligned &= joined or samples.values.shape[1] <= 1
+            if aligned and not (origins and origins[0] is rows):
+                scores.note_times(rows, samples.times)
         if not more_may_come:
             report = self._engine.finish()
             alerts += report.alerts
             for scored in report.scored:
                 scores.add(scored, np.full(len(scored.slots), UNKNOWN))
         index = self._origins.settle(*scores.rows(), frame.index, more_may_come)
-        if backwards:
-            times = [each[::-1] for each in reversed(times)]
         texts = partial(self._labels.of, keys=self._watch.slots.keys, is_one_series=is_one_series)
-        table = scores.frame(index, times if aligned and len(index) == done else None, texts)
+        table = scores.frame(index, aligned and len(index) == done, texts)
         return Update(table, [alert.line() for alert in alerts])
 
     def _waiting(self) -> int:

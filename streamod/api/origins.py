@@ -34,10 +34,13 @@ class Origins:
         self._waiting_index = pd.Index([])
 
     def of(self, scored: list[Scored], samples: Samples, rows: Indices) -> list[Indices]:
-        """For a block that has just been processed. A row of features that had to wait is left `UNKNOWN`."""
+        """For a block that has just been processed. A row of features that had to wait is left `UNKNOWN`.
+
+        If each row has got one score, the answer holds `rows` itself.
+        """
         joined = bool(self._watch.settings.features)
         if not joined and [len(each.slots) for each in scored] == [samples.values.size]:
-            return [rows.repeat(samples.values.shape[1]) if samples.values.size > len(rows) else rows]
+            return [rows.repeat(samples.values.shape[1]) if samples.values.size != len(rows) else rows]
         if joined and len(scored) == 1 and self._is_row_for_row(scored[0], samples):
             return [rows]
         # With their places in the block for times, the samples show where each went in the engine's batch.

@@ -21,6 +21,7 @@ Texts = dict[str, pd.Categorical]
 class ScoreFrame:
     def __init__(self, room: int) -> None:
         self._size = 0
+        self._noted_times: list[tuple[Indices, Floats]] = []
         self._numbers = np.empty((len(NUMBER_COLUMNS), room))
         self._slots, self._times, self._origins = np.empty(room, np.int64), np.empty(room), np.empty(room, np.int64)
 
@@ -31,27 +32,30 @@ class ScoreFrame:
         for numbers, name in zip(self._numbers, NUMBER_COLUMNS, strict=True):
             numbers[place] = scored.values if name == "value" else scored.verdicts[name]
 
+    def note_times(self, rows: Indices, times: Floats) -> None:
+        """For rows of the input that may get no score."""
+        self._noted_times.append((rows, times))
+
     def rows(self) -> tuple[Indices, Indices, Floats]:
         """Views of the origins, slots and times so far."""
         return self._origins[: self._size], self._slots[: self._size], self._times[: self._size]
 
-    def frame(
-        self, index: pd.Index, input_times: list[Floats] | None, texts: Callable[[Indices], Texts]
-    ) -> pd.DataFrame:
-        """In the order of the input. Given the time of each of its rows, those that have no score are kept too."""
+    def frame(self, index: pd.Index, every_row: bool, texts: Callable[[Indices], Texts]) -> pd.DataFrame:
+        """In the order of the input. With `every_row`, those of its rows that have no score are kept too."""
         (origins, slots, times), numbers = self.rows(), self._numbers[:, : self._size]
         if not (origins[1:] > origins[:-1]).all():
-            if input_times is not None and np.bincount(origins).max() > 1:
-                input_times = None
-            if (input_times is None or len(origins) == len(index)) and (origins[1:] < origins[:-1]).any():
+            every_row = every_row and np.bincount(origins).max() == 1
+            if (not every_row or len(origins) == len(index)) and (origins[1:] < origins[:-1]).any():
                 order = np.argsort(origins, kind="stable")
                 origins, slots, times, numbers = origins[order], slots[order], times[order], numbers.take(order, axis=1)
-        if input_times is None:
+        if not every_row:
             index = index.take(origins)
         elif len(origins) < len(index):
-            times, scored = np.concatenate(input_times), (slots, numbers)
-            slots, numbers = np.full(len(index), NO_SLOT), np.full((len(numbers), len(index)), np.nan)
-            slots[origins], numbers[:, origins] = scored
+            scored, size = (slots, times, numbers), len(index)
+            slots, times, numbers = np.full(size, NO_SLOT), np.empty(size), np.full((len(numbers), size), np.nan)
+            slots[origins], times[origins], numbers[:, origins] = scored
+            for rows, noted in self._noted_times:
+                times[rows] = noted
         return _table(index, _moments(times), texts(slots), numbers)
 
 

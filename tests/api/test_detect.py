@@ -109,8 +109,8 @@ def test_a_long_table_lines_up_with_its_scores_across_blocks(order):
 
 
 @pytest.mark.parametrize("order", [1, -1])
-def test_a_table_large_enough_for_two_threads_scores_as_its_parts_do(order):
-    frame, monitor = long(fleet(30_000)), Monitor("zscore")
+def test_a_table_with_a_gap_in_one_block_scores_as_its_parts_do(order):
+    frame, monitor = long(fleet(15_000)), Monitor("zscore")
     frame.iloc[50_000, -1] = np.nan
     parts = pd.concat([monitor.update(frame[start : start + 20_000]).scores for start in range(0, len(frame), 20_000)])
     assert_frame_equal(detect(frame.iloc[::order], "zscore").iloc[::order], parts)
