@@ -10,9 +10,9 @@ from pandas.api.internals import create_dataframe_from_blocks  # type: ignore[im
 from streamod.api.label_columns import NO_SLOT
 from streamod.core.arrays import Floats, Indices
 from streamod.core.report import Scored
+from streamod.kernels.score_columns import split_verdicts, to_microseconds
 from streamod.sinks.score_table import NUMBER_COLUMNS
 
-_CACHED_ROWS = 1 << 14
 _UTC = pd.DatetimeTZDtype("us", "UTC")
 
 Texts = dict[str, pd.Categorical]
@@ -29,8 +29,9 @@ class ScoreFrame:
         place = slice(self._size, self._size + len(origins))
         self._size = place.stop
         self._slots[place], self._times[place], self._origins[place] = scored.slots, scored.times, origins
-        for numbers, name in zip(self._numbers, NUMBER_COLUMNS, strict=True):
-            numbers[place] = scored.values if name == "value" else scored.verdicts[name]
+        columns = dict(zip(NUMBER_COLUMNS, self._numbers[:, place], strict=True))
+        columns.pop("value")[:] = scored.values
+        split_verdicts(scored.verdicts, **columns)
 
     def note_times(self, rows: Indices, times: Floats) -> None:
         """For rows of the input that may get no score."""
@@ -76,8 +77,6 @@ def _header(*texts: str) -> pd.Index:
 
 def _moments(times: Floats) -> pd.api.extensions.ExtensionArray:
     """In the memory of `times`, since fresh pages cost more than the conversion."""
-    micros = times.view("datetime64[us]")
-    for start in range(0, len(times), _CACHED_ROWS):
-        part = slice(start, start + _CACHED_ROWS)
-        micros[part] = np.rint(times[part] * 1e6).astype(micros.dtype)
-    return pd.array(micros.view(np.int64), dtype=_UTC, copy=False)
+    microseconds = times.view(np.int64)
+    to_microseconds(times, microseconds)
+    return pd.array(microseconds, dtype=_UTC, copy=False)
