@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from streamod.core.text import plural, printable
-from streamod.sinks.webhook_outbox import Letter, WebhookOutbox
+from streamod.sinks.webhook_outbox import FAULTS_BEFORE_YIELDING, Letter, WebhookOutbox
 from streamod.web.client import HttpError
 
 GATHER_SECONDS = 1.0  # before a message, to see whether a storm is starting; also Slack's rate limit
@@ -45,7 +45,9 @@ class SlackOutbox(WebhookOutbox):
 
     def pack(self, now: float) -> bytes:
         allowance = BURST - max(0.0, self._spent_until - now) / SECONDS_PER_MESSAGE
-        self._packed = 1 if len(self._letters) <= min(MOST_SINGLES, max(1, allowance)) else len(self._letters)
+        are_few = len(self._letters) <= min(MOST_SINGLES, max(1, allowance))
+        # A digest that keeps failing may hold a letter that the receiver trips on.
+        self._packed = 1 if are_few or self._faults >= FAULTS_BEFORE_YIELDING else len(self._letters)
         text = message(self._letters[0]) if self._packed == 1 else digest(self._letters)
         return orjson.dumps({"text": text, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False})
 

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from streamod.sinks.courier import REFUSALS, Outbox
 from streamod.web.client import HttpError
 
-_SUSPICIOUS = (403, 404, 500)  # the server's fault as a rule, but a firewall or a handler may trip on one alert
-_FAULTS_BEFORE_YIELDING = 3
+# Other errors are the server's too as a rule, but a firewall or a handler may trip on one alert.
+_BLAMELESS = (0, 401, 408, 425, 429, 503, 504)
+FAULTS_BEFORE_YIELDING = 3
 
 
 class Letter(NamedTuple):
@@ -27,7 +28,7 @@ class WebhookOutbox(Outbox[Letter]):
         self._limit = limit
         self._letters = deque[Letter]()
         self._packed = 0  # how many from the front are under way
-        self._faults = 0  # suspicious ones, since the server last took something
+        self._faults = 0  # that a letter may have caused, since the server last took something
         self._passed_over: set[Letter] = set()
 
     def __len__(self) -> int:
@@ -51,7 +52,9 @@ class WebhookOutbox(Outbox[Letter]):
         packed, self._packed = self._packed, 0
         if error is None:
             self._faults = 0
-        elif error.status in REFUSALS or (packed and error.status in _SUSPICIOUS and self._is_singled_out(error)):
+            if packed and self._letters[0] in self._passed_over:  # so it was the server that failed
+                self._passed_over.clear()
+        elif error.status in REFUSALS or (packed and self._is_singled_out(error, packed)):
             self.lost += packed
         else:
             return True
@@ -68,12 +71,15 @@ class WebhookOutbox(Outbox[Letter]):
     def restore(self, saved: Any, now: float) -> None:
         self.add([Letter(*fields) for fields in saved], now)
 
-    def _is_singled_out(self, error: HttpError) -> bool:
+    def _is_singled_out(self, error: HttpError, packed: int) -> bool:
         """Notes a fault. If they keep coming, other incidents go first, which shows whether the letter is to blame."""
-        suspect, self._faults = self._letters[0], self._faults + 1
-        if self._faults < _FAULTS_BEFORE_YIELDING:
+        if error.status in _BLAMELESS:
             return False
-        if self._faults == _FAULTS_BEFORE_YIELDING and suspect in self._passed_over and error.status < 500:
+        suspect, self._faults = self._letters[0], self._faults + 1
+        if self._faults < FAULTS_BEFORE_YIELDING:
+            return False
+        fails_again = self._faults == FAULTS_BEFORE_YIELDING and suspect in self._passed_over
+        if fails_again and packed == 1 and error.status < 500:
             return True
         self._passed_over.add(suspect)
         ranks = {letter.incident: 1 for letter in self._passed_over} | {suspect.incident: 2}

@@ -1,6 +1,7 @@
 import json
 import time
 
+import orjson
 import pytest
 
 from streamod.core.errors import StreamodError
@@ -8,6 +9,7 @@ from streamod.core.report import Report
 from streamod.core.status import Status
 from streamod.sinks.slack import SlackOutbox
 from streamod.sinks.webhook_outbox import Letter
+from streamod.web.client import HttpError
 from tests.support.alerts import CALM, CRITICAL, NORMAL, WARNING, alert, config, lines
 from tests.support.programs import eventually, streamod
 
@@ -77,14 +79,35 @@ def test_alerts_outlast_a_wrong_token_or_a_missing_route(receiver, open_sink, st
     assert (sorted(hosts(server)), status.dropped["webhook"]) == (["a", "b", "c"], 0)
 
 
-def test_an_alert_that_alone_is_forbidden_is_dropped_in_the_end(receiver, open_sink):
-    server, status = receiver(lambda request: 403 if b"poison" in request.body else 200), Status()
+@pytest.mark.parametrize("code", [403, 406])
+def test_an_alert_that_alone_is_forbidden_is_dropped_in_the_end(receiver, open_sink, code):
+    server, status = receiver(lambda request: code if b"poison" in request.body else 200), Status()
     send(open_sink("webhook", status, url=server.url), alert(host="poison"), alert(host="b"))
     eventually(lambda: status.dropped["webhook"] == 1)
-    assert [request.status for request in server.requests] == [403, 403, 403, 200, 403, 403, 403]
+    assert [request.status for request in server.requests] == [code, code, code, 200, code, code, code]
 
 
-@pytest.mark.parametrize(("status_code", "dropped"), [(400, 1), (409, 1), (500, 0)])
+def test_a_second_outage_soon_after_the_first_costs_no_alert(receiver, open_sink):
+    answers = iter([*[404] * 5, 200, *[404] * 3])
+    server, status = receiver(lambda request: next(answers, 200)), Status()
+    send(open_sink("webhook", status, url=server.url), *(alert(host=host) for host in "abc"))
+    eventually(lambda: len(server.accepted) + status.dropped["webhook"] == 3)
+    assert sorted(hosts(server)) == ["a", "b", "c"]
+
+
+def test_an_alert_that_gets_a_digest_forbidden_neither_blocks_the_rest_nor_takes_them_with_it():
+    outbox, accepted = SlackOutbox(100), b""
+    names = ["poison", *(f"host-{number}" for number in range(8))]
+    outbox.add([Letter(name, orjson.dumps(alert(host=name).line()).decode(), "") for name in names], 0)
+    for now in range(0, 3000, 30):
+        if len(outbox):
+            body = outbox.pack(now)
+            outbox.settle(now, HttpError("forbidden", 403) if b"poison" in body else None)
+            accepted += b"" if b"poison" in body else body
+    assert ([name for name in names if name.encode() in accepted], outbox.lost) == (names[1:], 1)
+
+
+@pytest.mark.parametrize(("status_code", "dropped"), [(400, 1), (409, 1), (500, 0), (502, 0)])
 def test_an_alert_that_the_receiver_trips_on_does_not_block_the_rest(receiver, open_sink, status_code, dropped):
     server, status = receiver(lambda request: status_code if b"poison" in request.body else 200), Status()
     send(open_sink("webhook", status, url=server.url), alert(host="poison"), alert(host="b"), alert(host="c"))
