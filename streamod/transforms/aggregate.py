@@ -14,7 +14,8 @@ from streamod.core.settings import Duration, Interval
 from streamod.core.stage import Transform
 from streamod.kernels import windows as kernel
 from streamod.transforms.base import TransformSettings
-from streamod.transforms.windows import Plan, Windows
+from streamod.transforms.timelines import Plan
+from streamod.transforms.windows import Windows
 
 LATENESS = 10.0
 FILL = 86400.0

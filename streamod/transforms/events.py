@@ -11,7 +11,8 @@ from streamod.core.stage import Made
 from streamod.kernels import windows as kernel
 from streamod.transforms.aggregate import FILL, LATENESS, AggregateSettings, class_groups, has_status_class
 from streamod.transforms.base import TransformSettings
-from streamod.transforms.windows import Plan, Windows
+from streamod.transforms.timelines import Plan
+from streamod.transforms.windows import Windows
 
 _P95 = 0.95
 _IN_FLIGHT = 1.0  # seconds that a flush waits for events that are dated but not yet handed over

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from streamod.config.load import parse_config
 from streamod.core.errors import ConfigError
 from streamod.engine import fingerprints
-from streamod.transforms import windows
+from streamod.transforms import timelines, windows
 from tests.support.replay import START, Replay
 from tests.support.windows import outputs, transformed, values
 
@@ -213,7 +213,7 @@ def test_an_idle_group_is_forgotten_with_its_output():
 
 
 def test_groups_past_the_memory_for_quantiles_are_rejected(monkeypatch):
-    monkeypatch.setattr(windows, "MOST_SKETCH_BYTES", 1)
+    monkeypatch.setattr(timelines, "MOST_SKETCH_BYTES", 1)
     replay = transformed(aggregate("p50")).send(at(0, 10) + at(0, 10, name="y")).finish()
     assert (values(replay), replay.rejected) == ({"x_p50": [1]}, {"series_limit": 2})
 
