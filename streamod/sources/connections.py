@@ -8,7 +8,7 @@ from streamod.core.batch import Samples
 from streamod.core.settings import Address, Listen
 from streamod.formats.reader import LineReader, Stream
 from streamod.sources.base import DRAIN_SECONDS, POLL_SECONDS, Feed, Source
-from streamod.sources.pace import Pace
+from streamod.sources.pace import AMPLE_BYTES, Pace
 from streamod.sources.text import BLOCK_BYTES, TextSourceSettings
 from streamod.web.sockets import listen
 
@@ -34,6 +34,8 @@ class TcpSettings(TextSourceSettings):
 class Connections(Source):
     """One thread serves them all, so that their lines are decoded together."""
 
+    ample_bytes = AMPLE_BYTES
+
     def __init__(self, listener: socket.socket, description: str, reader: LineReader) -> None:
         self.description = description
         self._listener = listener
@@ -44,7 +46,7 @@ class Connections(Source):
         self._selector.register(listener, selectors.EVENT_READ)
 
     def run(self, feed: Feed) -> None:
-        behind, caught_up_at, pace = False, time.monotonic(), Pace(self._reader)
+        behind, caught_up_at, pace = False, time.monotonic(), Pace(self._reader, self.ample_bytes)
         while not feed.stopping.is_set():
             behind = self._serve(feed, 0 if behind else POLL_SECONDS) >= _BACKLOG_BYTES
             if not behind or time.monotonic() - caught_up_at >= LONGEST_BACKLOG:

@@ -5,16 +5,16 @@ import time
 from streamod.formats.reader import LineReader
 
 GATHER_SECONDS = 0.02
-_AMPLE_BYTES = 2048  # a Unix socket holds only some hundred writes, however short, before it holds its sender back
+AMPLE_BYTES = 2048  # it aims to let no more than this gather
 
 
 class Pace:
-    def __init__(self, reader: LineReader) -> None:
-        self._reader = reader
+    def __init__(self, reader: LineReader, ample_bytes: int = AMPLE_BYTES) -> None:
+        self._reader, self._ample_bytes = reader, ample_bytes
         self._fed_bytes, self._asked_at = reader.fed_bytes, time.monotonic()
 
     def pause(self) -> float:
         """Seconds until the next batch should be handed over: none after a lull, and next to none for a fast sender."""
         size, self._fed_bytes = self._reader.fed_bytes - self._fed_bytes, self._reader.fed_bytes
         before, self._asked_at = self._asked_at, time.monotonic()
-        return min(GATHER_SECONDS, _AMPLE_BYTES * (self._asked_at - before) / size) if size else 0.0
+        return min(GATHER_SECONDS, self._ample_bytes * (self._asked_at - before) / size) if size else 0.0

@@ -3,13 +3,14 @@ from types import SimpleNamespace
 import pytest
 
 from streamod.sources import pace
+from streamod.sources.unix import UnixConnections
 
 
 @pytest.fixture
 def pause_after(monkeypatch):
     clock, reader = SimpleNamespace(now=0.0), SimpleNamespace(fed_bytes=0)
     monkeypatch.setattr(pace, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    paced = pace.Pace(reader)
+    paced = pace.Pace(reader, UnixConnections.ample_bytes)
 
     def after(seconds, size):
         clock.now += seconds
@@ -20,10 +21,10 @@ def pause_after(monkeypatch):
 
 
 def test_a_trickle_gathers_but_a_line_after_a_lull_does_not_wait(pause_after):
-    assert [pause_after(0.001, 40), pause_after(0.25, 0), pause_after(60, 40)] == [0.02, 0, 0.02]
+    assert [pause_after(0.005, 40), pause_after(0.25, 0), pause_after(60, 40)] == [0.02, 0, 0.02]
 
 
-@pytest.mark.parametrize("line_bytes", [10, 40, 1000])
+@pytest.mark.parametrize("line_bytes", [2, 7, 40, 1000])
 def test_pauses_shrink_until_a_socket_that_holds_few_writes_no_longer_holds_its_sender_back(pause_after, line_bytes):
     pause, held, sent_a_second = 0.02, 278, 200_000
     for _ in range(30):
