@@ -106,6 +106,18 @@ def test_each_sample_lands_in_one_row_however_the_input_is_cut(samples, data):
     assert sorted(whole[np.isfinite(whole)]) == list(range(len(rows)))
 
 
+@given(st.lists(st.tuples(st.sampled_from(["ab", "ba", "a", "b", "aab"]), st.sampled_from("xy"), st.integers(0, 9))))
+def test_rows_that_come_whole_are_joined_as_if_their_samples_came_singly(lines):
+    samples = [(name, {"host": host}, time) for names, host, time in lines for name in names]
+    rows = [(*sample, index) for index, sample in enumerate(samples)]
+    whole, singly = joining().send(rows), joining()
+    for row in rows:
+        singly.send([row])
+    np.testing.assert_array_equal(whole.rows, singly.rows)
+    learned = (each.engine.detectors[0].router.groups["groups"].tolist() for each in (whole, singly))
+    assert next(learned) == next(learned)
+
+
 def test_an_incident_resolves_when_the_metrics_go_stale_one_after_another():
     replay = joining()
     for time, value in enumerate([*np.random.default_rng(0).normal(size=100), 90], START):
