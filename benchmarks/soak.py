@@ -54,13 +54,12 @@ def totals(url: str) -> dict[str, float]:
 def watch(url: str, process: psutil.Process, until: float) -> None:
     start = time.time()
     while time.time() < until:
-        for _ in range(12):
-            counts = totals(url)
+        minute_ends = min(start + 60 * ((time.time() - start) // 60 + 1), until)
+        while time.time() < minute_ends:
+            counts, megabytes = totals(url), process.memory_info().rss / 1e6
             time.sleep(5)
         figures = ", ".join(f"{name} {count:,.0f}" for name, count in counts.items())
-        print(
-            f"{(time.time() - start) / 60:4.0f} min: {process.memory_info().rss / 1e6:5.0f} MB, {figures}", flush=True
-        )
+        print(f"{(time.time() - start) / 60:4.0f} min: {megabytes:5.0f} MB, {figures}", flush=True)
 
 
 def main(minutes: float, scratch: Path) -> bool:

@@ -92,6 +92,7 @@ def _mixed(state: np.uint64, word: np.uint64) -> np.uint64:
 
 @step
 def digest(text: Bytes, at: int, end: int, seed: int) -> np.uint64:
+    """Checkpoints hold those of the members of StatsD sets, so another function would count them again."""
     state = np.uint64(seed + end - at) * _SPREAD
     while at + 8 < end:
         state, at = _mixed(state, _word(text, at)), at + 8
