@@ -1,6 +1,7 @@
 """Prometheus selectors whose name part may be a regular expression."""
 
 import re
+import warnings
 from collections.abc import Callable
 
 from streamod.core.exported import DETAIL, traits_of
@@ -11,6 +12,24 @@ _MATCHER = re.compile(rf"""\s*({_QUOTED}|[^\s=!~,"'{{}}]+)\s*(=~|!~|!=|=)\s*({_Q
 # Braces that hold only digits and commas repeat a part of the name's regular expression.
 _LABELS_START = re.compile(r"(?<!\\)\{(?![\d,]+\})")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", '"': '"', "'": "'"}
+# Prometheus has these, and Python would take `[[:digit:]]` for a set of those letters.
+_POSIX_CLASSES = {
+    "alnum": "0-9A-Za-z",
+    "alpha": "A-Za-z",
+    "ascii": r"\x00-\x7f",
+    "blank": r"\t ",
+    "cntrl": r"\x00-\x1f\x7f",
+    "digit": "0-9",
+    "graph": "!-~",
+    "lower": "a-z",
+    "print": " -~",
+    "punct": r"!-/:-@\[-`{-~",
+    "space": r"\t-\r ",
+    "upper": "A-Z",
+    "word": "0-9A-Za-z_",
+    "xdigit": "0-9A-Fa-f",
+}
+_POSIX_CLASS = re.compile(r"\[:(\^?[a-z]+):\]")
 
 
 class Selector:
@@ -72,6 +91,9 @@ def _unquote(text: str) -> str:
 
 def _whole_match(pattern: str) -> Callable[[str], object]:
     try:
-        return re.compile(pattern, re.DOTALL).fullmatch
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # about `[[`, which is plain text
+            return re.compile(_POSIX_CLASS.sub(lambda found: _POSIX_CLASSES[found[1]], pattern), re.DOTALL).fullmatch
+    except KeyError as error:
+        raise ValueError(f"{pattern!r} has the unknown class {error}; negate one like [^[:digit:]]") from None
     except re.error as error:
         raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None

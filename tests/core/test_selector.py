@@ -18,6 +18,8 @@ SERIES = Series("cpu_usage", {"host": "web-12", "k8s.pod": 'a"b,c}'})
         ('{host="web-1"}', False),
         (r'cpu_usage{ host =~ "web-\d+", }', True),
         (r'{host=~"web-\\d{2}"}', True),
+        ('{host=~"[[:alpha:]]+[[:punct:]][[:digit:]x]+"}', True),
+        ('{host=~"[^[:digit:]]+"}', False),
         ("{host!='db', zone=''}", True),
         ('{host!~"web.*"}', False),
         ('{__name__=~"cpu.*"}', True),
@@ -43,3 +45,8 @@ def test_a_series_as_it_is_shown_selects_itself(labels):
     series = Series("cpu", labels)
     assert Selector(str(series)).matches(series)
     assert Series.from_key(series.key()) == series
+
+
+def test_a_class_that_would_be_misread_is_refused():
+    with pytest.raises(ValueError, match=r"unknown class '\^digit'"):
+        Selector('{host=~"[[:^digit:]]+"}')
