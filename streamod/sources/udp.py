@@ -13,7 +13,7 @@ from streamod.core.batch import Rejection, Samples
 from streamod.core.settings import Address, Listen
 from streamod.formats.reader import LineReader, Stream
 from streamod.sources.base import DRAIN_SECONDS, POLL_SECONDS, Feed, Source
-from streamod.sources.pace import Pace
+from streamod.sources.pace import AMPLE_BYTES, Pace
 from streamod.sources.text import BLOCK_BYTES, TextSourceSettings, example_samples
 from streamod.web.sockets import listen
 
@@ -83,14 +83,14 @@ class Datagrams(Source):
                 yield Samples.rejected(Rejection("overload", lost, lambda _: message))
 
     def _pass_on(self, feed: Feed, until: float = 0.0) -> int:
-        """Returns how many bytes it read. It reads on `until` then: asleep, it would lose a burst."""
+        """Returns how many bytes it read. A trickle is read on `until` then: asleep, it would lose a burst."""
         by_sender: dict[object, list[bytes]] = {}
         size = 0
         while size < BLOCK_BYTES:
             try:
                 datagram, sender = self._socket.recvfrom(MAX_DATAGRAM_BYTES + 1)
             except BlockingIOError:
-                if (left := until - time.monotonic()) > 0 and self._poll.poll(left * 1000):
+                if size < AMPLE_BYTES and (left := until - time.monotonic()) > 0 and self._poll.poll(left * 1000):
                     continue
                 break
             size += (length := len(datagram)) + 1
