@@ -13,6 +13,7 @@ from streamod.sources.base import Source
 from streamod.sources.connections import Connections
 from streamod.sources.text import TextSourceSettings
 from streamod.sources.udp import Datagrams
+from streamod.web.sockets import bound_socket
 
 _LENGTH_BYTES = 4
 
@@ -82,17 +83,12 @@ class _Packets:
 
 
 def _bind(path: Path, kind: socket.SocketKind) -> socket.socket:
-    listener = socket.socket(socket.AF_UNIX, kind)
     try:
         if path.is_socket() and _is_abandoned(path):
             path.unlink()
-        listener.bind(str(path))
-        if kind == socket.SOCK_STREAM:
-            listener.listen(socket.SOMAXCONN)
+        return bound_socket(socket.AF_UNIX, kind, str(path))
     except OSError as error:
-        listener.close()
         raise StreamodError(f"cannot listen on {path}: {error.strerror or error}") from None
-    return listener
 
 
 def _is_abandoned(path: Path) -> bool:
