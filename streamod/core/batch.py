@@ -24,6 +24,12 @@ def salt(text: str) -> np.uint64:
     return np.uint64(hash(text) % 2**64 | 1)
 
 
+def is_among(prints: Fingerprints, known: Fingerprints) -> Flags:
+    """`known` is sorted. Unlike `np.isin`, this does not sort the `prints` too."""
+    found: Flags = known.take(known.searchsorted(prints), mode="clip") == prints
+    return found
+
+
 class Export(NamedTuple):
     """Marks samples of Prometheus or OTLP: their series are `Exported`, and a value may be `GONE`."""
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamod.core.arrays import Fingerprints
-from streamod.core.batch import salt
+from streamod.core.batch import is_among, salt
 from streamod.core.exported import COUNTER, traits_for
 from streamod.kernels.points import print_of_all
 
@@ -50,5 +50,4 @@ class MetricTypes:
             self._sorted = np.sort(np.fromiter(self._surprises, np.uint64))
         if not len(self._sorted):
             return prints.copy()
-        surprising = self._sorted.take(self._sorted.searchsorted(name_prints), mode="clip") == name_prints
-        return np.where(surprising, prints + salt("declared"), prints)
+        return np.where(is_among(name_prints, self._sorted), prints + salt("declared"), prints)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from streamod.core.batch import Samples
+from streamod.core.batch import Samples, is_among
 
 _TELLING_STEPS = 1000
 _MOST_HELD_ROWS = 2_000_000
@@ -34,9 +34,7 @@ def time_steps(batches: list[Samples]) -> tuple[int, int]:
     """How often a series' time rises from one of its rows to the next, and how often it falls."""
     times = np.concatenate([samples.times for samples in batches])
     prints = np.concatenate([samples.row_prints for samples in batches])
-    first = np.unique(prints[:_TELLING_STEPS])
-    among_first = first.take(first.searchsorted(prints), mode="clip") == prints  # `isin` would sort them all
-    surveyed = np.flatnonzero(among_first & np.isfinite(times))
+    surveyed = np.flatnonzero(is_among(prints, np.unique(prints[:_TELLING_STEPS])) & np.isfinite(times))
     order = surveyed[np.argsort(prints[surveyed], kind="stable")]
     steps = np.diff(times[order])[np.diff(prints[order]) == 0]
     return int(np.count_nonzero(steps > 0)), int(np.count_nonzero(steps < 0))
