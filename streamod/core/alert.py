@@ -11,6 +11,7 @@ from streamod.core.series import Series
 
 Severity = Literal["warning", "critical"]
 Change = Literal["started", "escalated", "resolved"]
+Resolution = Literal["recovered", "accepted", "superseded", "stale", "expected", "config"]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -37,6 +38,7 @@ class Alert:
     upper: float = nan
     score: float = nan
     causes: list[Cause] | None = None
+    resolution: Resolution | None = None  # how a resolved incident ended
     about_silence: bool = False
     position: int = 0  # of the deciding sample in its batch, which orders the alerts of several detectors
 
@@ -82,6 +84,8 @@ class Alert:
             "score": self.score,
             "summary": self.summary,
         }
+        if self.resolution:
+            line["resolution"] = self.resolution
         if self.causes is not None:
             line["causes"] = self.causes
         if self.annotations:
