@@ -1,5 +1,6 @@
 """The column that says which rows are anomalous, which a backtest judges by."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +16,26 @@ TRUTH_WORDS = {
     **dict.fromkeys(("true", "t", "yes", "y", "x", "wahr", "ja", "anomaly", "anomalous", "abnormal", "outlier"), 1.0),
     **dict.fromkeys(("false", "f", "no", "n", "falsch", "nein", "normal", "ok", "inlier", *MISSING_WORDS), 0.0),
 }
+_ANOMALY = "anomal(y|ies|ous)|outliers?|abnormal|changepoint|groundtruth"
+_ALWAYS_ANSWERS = re.compile(rf"(is|has|known|true|injected)?({_ANOMALY})(label|flag|type|class|kind|id)?")
+_ANSWERS_IF_FLAGS = re.compile(
+    rf".*({_ANOMALY}|label(s|l?ed)?|truth).*|gt|class|target|ytrue|(is|in|has)?(normal)?(incident|attack|outage|fault|fraud)"
+    r"(flag)?|(is)?normal"
+)
+_FLAG_WORDS = {*TRUTH_WORDS, "attack", *(f"{number}{end}" for number in (-1, 0, 1) for end in ("", ".0"))}
+_SAMPLED_CELLS = 1000
+
+
+def holds_answers(column: Column) -> bool:
+    """Whether a column says which rows are anomalous. A name such as `label` counts only if the cells are yes or no."""
+    name = re.sub(r"[\W_]", "", column.name.lower())
+    if _ALWAYS_ANSWERS.fullmatch(name):
+        return True
+    if not _ANSWERS_IF_FLAGS.fullmatch(name):
+        return False
+    rows = np.flatnonzero(filled(column.cells))
+    written = {text.strip().lower() for text in texts(column.cells, rows[:: len(rows) // _SAMPLED_CELLS + 1])}
+    return bool(written) and written <= _FLAG_WORDS
 
 
 def read_truth(columns: Sequence[Column], name: str, usable: Flags, rejects: Rejects) -> Floats | None:
