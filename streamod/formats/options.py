@@ -33,6 +33,17 @@ class FieldOptions(Settings):
     """For the format `statsd`: what a gauge of +5 or -5 is. On a line with DogStatsD's tags it is always a value."""
 
     _truth_field: str | None = None
+    _answers: set[str] | None = None
+
+    @property
+    def answers(self) -> set[str] | None:
+        """In a backtest, gathers the names of the fields that were left out since they hold known answers."""
+        return self._answers
+
+    def without_answers(self, found: set[str]) -> Self:
+        copy = self.model_copy()
+        copy._answers = found
+        return copy
 
     @property
     def truth_field(self) -> str | None:

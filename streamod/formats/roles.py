@@ -12,6 +12,7 @@ from streamod.formats.columns import NAME_FIELDS, TIME_FIELDS, Column
 from streamod.formats.learned import Learned, Role
 from streamod.formats.numbers import is_missing, looks_numeric, means_missing
 from streamod.formats.options import FieldOptions
+from streamod.formats.truth import holds_answers
 
 MAX_FIELDS = 100_000  # names that one source may bring in all
 
@@ -49,6 +50,9 @@ class Roles:
         name, roles, missed = column.name, self._learned.roles, self._learned.missed_before_role
         if name in roles:
             return roles[name], column
+        if self._options.answers is not None and holds_answers(column):
+            self._options.answers.add(name)
+            return roles.setdefault(name, "ignored"), column
         present = usable.copy() if column.present is None else usable & column.present
         if name not in missed and len(roles) + len(missed) >= MAX_FIELDS:
             rejects.add("too_many_fields", present, f"{excerpt(name)} is past the limit of {MAX_FIELDS:,} field names")
