@@ -9,6 +9,7 @@ from itertools import accumulate
 
 from streamod.core.batch import Rejection, Samples
 from streamod.core.errors import InputError
+from streamod.core.text import excerpt
 from streamod.formats import FORMATS
 from streamod.formats.base import Block, Decoder, count_lines
 from streamod.formats.clocks import Clock
@@ -68,12 +69,22 @@ class LineReader:
         for start in range(0, len(data), MAX_LINE_BYTES):
             self._frame(stream, data, start, min(start + MAX_LINE_BYTES, len(data)))
 
-    def end(self, stream: Stream) -> None:
-        """Takes a last line without a line end as whole."""
-        if stream.partial:
+    def end(self, stream: Stream, may_be_cut: bool = False) -> None:
+        """Takes a last line without a line end as whole, unless its writer may have died and ended its other lines."""
+        if may_be_cut and (stream.whole or stream.line > 1):
+            self.drop_line(stream, "closed")
+        elif stream.partial:
             self._frame(stream, b"\n", 0, 1)
         stream.ended = True
         self._waiting[stream] = None
+
+    def drop_line(self, stream: Stream, cause: str) -> None:
+        """Counts a line that will never be finished, since half a number would pass for a sample."""
+        if stream.partial.strip():
+            self._reject(
+                "cut_short", 1, f"{stream.name}: {cause} in the middle of a line: {excerpt(bytes(stream.partial))}"
+            )
+        stream.partial = bytearray()
 
     def flush(self) -> Iterator[Samples]:
         by_decoder: dict[Decoder, list[tuple[Stream, bytes]]] = {}

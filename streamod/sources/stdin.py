@@ -45,6 +45,8 @@ class Pipe(Source):
         deadline = time.monotonic() + DRAIN_SECONDS
         while not self._stream.ended and time.monotonic() < deadline and self._pass_on(feed, 0):
             pass
+        self._reader.drop_line(self._stream, "stopped")
+        feed.put(self._reader.flush())
 
     def _pass_on(self, feed: Feed, wait: float) -> bool:
         """Hands over what has arrived, and returns whether more waits behind it."""
