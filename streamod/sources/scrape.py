@@ -53,13 +53,14 @@ class Scraper(Poller):
     def __init__(self, settings: ScrapeSettings) -> None:
         super().__init__(HttpClient(settings, MAX_UNPACKED_BYTES))
         self._interval = settings.interval
+        self._headers = _ACCEPT | {"X-Prometheus-Scrape-Timeout-Seconds": f"{settings.timeout:g}"}
         self._targets = [Target(url, settings.ignore) for url in settings.url]
         more = len(self._targets) - 1
         self.description = f"the exporter at {settings.url[0]}{f' and {more:,} more' if more else ''}"
 
     def poll(self, feed: Feed) -> float:
         started, now = time.monotonic(), round(time.time(), 3)
-        requests = {self.client.submit("GET", target.url, headers=_ACCEPT): target for target in self._targets}
+        requests = {self.client.submit("GET", target.url, headers=self._headers): target for target in self._targets}
         for request in as_completed(list(requests)):
             target = requests.pop(request)
             try:
