@@ -11,10 +11,13 @@ _PROCESSES = ("service.instance.id", "service_instance_id", "container.id", "con
 _HOSTS = ("host", "hostname", "host.name", "host_name", "host.id", "host_id", "node", "server", "machine")
 _SERVICES = ("service.name", "service_name")
 _NAMESPACES = ("namespace", "kubernetes_namespace", "k8s.namespace.name", "k8s_namespace_name", "service.namespace")
-# Telegraf's `instance` is a disk or a core of its `host`, so the host comes first.
-_SENDERS = (*_PODS, *_PROCESSES, *_HOSTS[:4], "instance", *_HOSTS[4:], *_SERVICES)
-# Inside a container, the host's name is that of a Deployment's pod or a Docker id; some SDKs name an instance by a UUID.
-_GENERATED = re.compile(r".+-[b-df-hj-np-tv-xz24-9]{8,10}-[b-df-hj-np-tv-xz24-9]{5}|[0-9a-f]{12}|[0-9a-f-]{36}")
+_SENDERS = (*_PODS, *_HOSTS[:4], "instance", *_HOSTS[4:], *_PROCESSES, *_SERVICES)
+# Telegraf's `instance` is a disk or a core of its `host`. Prometheus's is the sender, whose `host` may be a website.
+_SCRAPED_SENDERS = (*_PODS, "instance")
+# Inside a container, the host's name is that of a Deployment's pod or a Docker id. Some SDKs name an instance by UUID.
+_GENERATED = re.compile(
+    r"(?P<pod>.+-[b-df-hj-np-tv-xz24-9]{8,10}-[b-df-hj-np-tv-xz24-9]{5})|[0-9a-f]{12}|[0-9a-f-]{32,64}"
+)
 _GRAPHITE = re.compile(
     r"(?:collectd|servers?|hosts?|telegraf|netdata|icinga2)\.([^.]+)\."
     r"|(?:[^.]+\.)?([^.]+)\.(?:(?:cpu|df|disk|interface)-[^.]+\.|load\.load\.|memory\.memory-)"  # collectd's plug-ins
@@ -39,11 +42,11 @@ def target_of(series: Series) -> Target:
     ((('host', 'a'),), (('host', 'b'),))
     """
     labels = series.labels
-    for label in _SENDERS if labels else ():
+    is_scraped = "instance" in labels and ("job" in labels or labels["instance"].partition(":")[2][-1:].isdecimal())
+    for label in _SCRAPED_SENDERS if is_scraped else _SENDERS if labels else ():
         if label in labels:
             own = ((label, labels[label]),)
             return _first(labels, _NAMESPACES) + own if label in _PODS else own
-    # OpenTelemetry's names have dots too, but it always sends labels.
     path = _GRAPHITE.match(series.name) if "." in series.name else None
     return (("host", path[1] or path[2]),) if path else ()
 
@@ -63,10 +66,11 @@ def workload_of(series: Series) -> Series | None:
 def owner_of(series: Series, target: Target) -> Target | None:
     """The labels that name the workload of which the series' target is a replica; None if it is no replica."""
     label, name = target[-1] if target else ("", "")
-    if label not in _PODS and label not in _PROCESSES and not _GENERATED.fullmatch(name):
+    generated = _GENERATED.fullmatch(name)
+    if not (generated or label in _PODS):
         return None
     # A pod is named after its workload, with up to two generated parts added.
-    named = "-" in name and (label in _PODS or (label not in _PROCESSES and len(name) != 36))
+    named = "-" in name and (not generated or generated["pod"])
     service = _first(series.labels, (*_SERVICES, "service", "app", "job"))
     return _first(series.labels, _NAMESPACES) + ((("workload", name.rsplit("-", 2)[0]),) if named else service)
 
