@@ -16,37 +16,38 @@ from streamod.formats.cells import Spans, filled, fingerprints, plain_numbers, t
 from streamod.formats.table import reject_values
 from streamod.formats.times import from_unix
 from streamod.kernels import statsd as scanner
+from streamod.kernels.words import count_byte
 
 _EVENTS = (marks.COUNTER, marks.GAUGE, marks.GAUGE_CHANGE, marks.TIMER, marks.SET)  # by the scanner's kinds
 _HASH_SHIFT = np.uint64(12)  # leaves the bits that a float holds
+_SIGNALFX = re.compile(r"([^,;#[]*)\[([^]=]+=[^]]*)\](.*)")
+_LIBRATO = re.compile(r"([^,;#]*)#([^,;=]+=.*)")
 
 
 class StatsdDecoder(Decoder):
     def decode(self, block: Block) -> Iterator[Samples]:
         text, size, options = block.array, block.size, self.options
-        kinds, parts, prints = np.empty(size, np.uint8), np.zeros((4, size, 2), np.int32), np.empty(size, np.uint64)
-        owners, bounds = np.empty(len(text), np.int32), np.empty((len(text), 2), np.int32)
-        count = scanner.scan(text, options.signed_gauges == "change", kinds, parts, prints, owners, bounds)
-        names, tags, rates, stamps = (Spans(text, part) for part in parts)
-        lines, cells = owners[:count].astype(np.int64), Spans(text, bounds[:count])
+        most = count_byte(text, ord(":"))  # one stands before each value
+        outcomes, parts = np.empty(size, np.uint8), np.zeros((3, size, 2), np.int32)
+        prints, owners, kinds = (np.empty(most, dtype) for dtype in (np.uint64, np.int32, np.uint8))
+        bounds = np.empty((2, most, 2), np.int32)
+        count = scanner.scan(text, options.signed_gauges == "change", outcomes, parts, prints, owners, kinds, bounds)
+        names, tags, stamps = (Spans(text, part) for part in parts)
+        cells, rates = (Spans(text, part[:count]) for part in bounds)
+        lines, kind = owners[:count].astype(np.int64), kinds[:count]
         line_rejects, expected = Rejects(block.place), "expected 'name:value|type'"
-        malformed = kinds == scanner.MALFORMED
+        malformed = outcomes == scanner.MALFORMED
         line_rejects.add("malformed", malformed, lambda n: f"{expected}, not {excerpt(block.lines[n])}", [lines])
-        line_rejects.add("not_a_metric", kinds == scanner.NOT_A_METRIC, "events and service checks are skipped")
-        good = kinds < scanner.BLANK
-        line_times, line_weights = self._times(stamps, good, line_rejects), _weights(rates, good, line_rejects)
+        line_rejects.add("not_a_metric", outcomes == scanner.NOT_A_METRIC, "events and service checks are skipped")
 
-        kind, times, weights, values = (
-            kinds.take(lines),
-            line_times.take(lines),
-            line_weights.take(lines),
-            plain_numbers(cells),
-        )
+        rejects = Rejects(lambda row: block.place(int(lines[row])))
+        times = self._times(stamps, outcomes == scanner.GOOD, line_rejects).take(lines)
+        weights, values = _weights(rates, rejects), plain_numbers(cells)
         if (in_set := kind == scanner.SET).any():
             values[in_set] = fingerprints(Spans(text, cells.bounds[in_set])) >> _HASH_SHIFT
         with np.errstate(over="ignore"):
             np.multiply(values, weights, out=values, where=kind == scanner.COUNTER)
-        usable, rejects = np.isfinite(times + weights), Rejects(lambda row: block.place(int(lines[row])))
+        usable = np.isfinite(times + weights)
         reject_values("the metric", cells, usable & ~np.isfinite(values), rejects)
         values[~usable] = np.nan
         table = values[:, None]
@@ -62,7 +63,7 @@ class StatsdDecoder(Decoder):
 
         dialect = f"statsd {options.flush_interval} {options.ignore}"
         column_prints = np.array([salt(dialect), salt(f"{dialect} unsent")])[: table.shape[1]]
-        yield Samples(times, table, prints.take(lines), column_prints, identify, line_rejects.found + rejects.found)
+        yield Samples(times, table, prints[:count], column_prints, identify, line_rejects.found + rejects.found)
 
     def _times(self, stamps: Spans, good: Flags, rejects: Rejects) -> Floats:
         dated = filled(stamps)
@@ -72,21 +73,24 @@ class StatsdDecoder(Decoder):
         return times
 
     def _series(self, name: str, tag_list: str, event: str) -> Series:
-        """Tags may also follow the name, as Telegraf and Graphite write them."""
+        """Tags may also be in the name: `a,k=v` (Influx), `a;k=v` (Graphite), `a#k=v` (Librato) or `a[k=v]`."""
+        if found := _SIGNALFX.match(name):
+            name = f"{found[1]}{found[3]},{found[2]}"
+        elif found := _LIBRATO.match(name):
+            name = f"{found[1]},{found[2]}"
         first, *inline = re.split(r"[,;](?=[^,;=]+=)", name)
         labels = {key: text for key, _, text in (tag.partition("=") for tag in inline)}
-        labels |= {
-            key: text if colon else "true" for key, colon, text in (t.partition(":") for t in tag_list.split(","))
-        }
+        listed = (tag.removeprefix("#").partition(":") for tag in tag_list.split(","))
+        labels |= {key: text if colon else "true" for key, colon, text in listed}
         kept = {key: text for key, text in labels.items() if key and text and key not in self.options.ignore}
         return Marked.of(first, kept, Mark(event, self.options.flush_interval))
 
 
-def _weights(rates: Spans, good: Flags, rejects: Rejects) -> Floats:
-    """How many events each line stands for, or NaN."""
+def _weights(rates: Spans, rejects: Rejects) -> Floats:
+    """How many events each value stands for, or NaN."""
     if not (given := filled(rates)).any():
-        return np.ones(len(good))
+        return np.ones(len(rates))
     shares = np.where(given, plain_numbers(rates), 1.0)
     valid = (shares >= 1e-12) & (shares <= 1)
-    rejects.add("bad_value", good & ~valid, lambda n: f"the rate {excerpt(text_at(rates, n))} is not between 0 and 1")
+    rejects.add("bad_value", ~valid, lambda n: f"the rate {excerpt(text_at(rates, n))} is not between 0 and 1")
     return 1 / np.where(valid, shares, np.nan)

@@ -1,14 +1,20 @@
-"""Finds the parts of StatsD lines: `name:value[:value...]|type[|@rate][|#tag:text,...][|Tseconds]`."""
+"""Finds the parts of StatsD lines: `name:value[:value...]|type[|@rate][|#tag:text,...][|Tseconds]`.
+
+The part from the colon to the rate may be repeated, as in `name:1|c|@0.1:200|ms`.
+"""
 
 import numpy as np
 
 from streamod.core.arrays import Bytes, Fingerprints, Ids
 from streamod.kernels.compile import scanning_kernel, step
+from streamod.kernels.points import mix
 from streamod.kernels.spans import span
 from streamod.kernels.words import byte, digest
 
-COUNTER, GAUGE, GAUGE_CHANGE, TIMER, SET, BLANK, MALFORMED, NOT_A_METRIC = range(8)
-NAME, TAGS, RATE, STAMP = range(4)
+COUNTER, GAUGE, GAUGE_CHANGE, TIMER, SET, _UNKNOWN = range(6)
+GOOD, BLANK, MALFORMED, NOT_A_METRIC = range(4)
+NAME, TAGS, STAMP = range(3)  # the parts of a line
+NUMBER, RATE = range(2)  # the parts of a value
 
 _NEWLINE, _SPACE, _COLON, _BAR, _AT, _HASH, _PLUS, _MINUS, _LETTER_T = b"\n :|@#+-T"
 _LETTER_C, _LETTER_G, _LETTER_H, _LETTER_D, _LETTER_S = b"cghds"
@@ -41,44 +47,78 @@ def _word(text: Bytes, at: int, end: int) -> int:
 def _kind(word: int) -> int:
     if word == _MILLISECONDS or word == _LETTER_H or word == _LETTER_D:
         return TIMER
-    return COUNTER if word == _LETTER_C else GAUGE if word == _LETTER_G else SET if word == _LETTER_S else MALFORMED
+    return COUNTER if word == _LETTER_C else GAUGE if word == _LETTER_G else SET if word == _LETTER_S else _UNKNOWN
+
+
+@step
+def _note(parts: Ids, part: int, first: int, last: int, start: int, end: int) -> None:
+    """For the rows from `first` up to `last`."""
+    for row in range(first, last):
+        parts[part, row, 0], parts[part, row, 1] = start, end
+
+
+@step
+def _read_values(text: Bytes, at: int, count: int, kinds: Bytes, values: Ids) -> tuple[int, int]:
+    """From a colon to the end of the type and its rate. Returns that place and the new count, or -1 for the count."""
+    values_end = _part_end(text, at, _BAR)
+    if byte(text, values_end) != _BAR:
+        return values_end, -1
+    end = rate = _part_end(text, values_end + 1, _COLON)
+    kind = _kind(_word(text, values_end + 1, _trimmed(text, values_end + 1, end)))
+    if kind == _UNKNOWN:
+        return end, -1
+    if byte(text, end) == _BAR and byte(text, end + 1) == _AT:
+        rate, end = end + 2, _part_end(text, end + 2, _COLON)
+    while at < values_end:
+        start, at = at + 1, values_end if kind == SET else _part_end(text, at + 1, _COLON)
+        _note(values, NUMBER, count, count + 1, start, at)
+        _note(values, RATE, count, count + 1, rate, _trimmed(text, rate, end))
+        kinds[count], count = kind, count + 1
+    return end, count
 
 
 @scanning_kernel
 def scan(
-    text: Bytes, signs_change: bool, kinds: Bytes, parts: Ids, prints: Fingerprints, lines: Ids, values: Ids
+    text: Bytes,
+    signs_change: bool,
+    outcomes: Bytes,
+    parts: Ids,
+    prints: Fingerprints,
+    lines: Ids,
+    kinds: Bytes,
+    values: Ids,
 ) -> int:
     """Fills in `parts`, a table of parts × lines that starts as zeros. Lists the values, and returns their count."""
     at = count = 0
-    for line in range(len(kinds)):
+    for line in range(len(outcomes)):
         while byte(text, at) <= _SPACE and byte(text, at) != _NEWLINE:
             at += 1
-        start, name_end = at, _part_end(text, at, _COLON)
-        at = values_end = _part_end(text, name_end, _BAR)
-        kind = BLANK if byte(text, start) == _NEWLINE else MALFORMED
+        start, first, last_type = at, count, count
+        at = name_end = _part_end(text, at, _COLON)
+        outcome = BLANK if byte(text, start) == _NEWLINE else MALFORMED
         if _word(text, start, min(at, start + 3)) == _EVENT or _word(text, start, at + 1) == _CHECK:
-            kind = NOT_A_METRIC
-        elif start < name_end < values_end and byte(text, at) == _BAR:
-            at = _part_end(text, at + 1, _BAR)
-            kind = _kind(_word(text, values_end + 1, _trimmed(text, values_end + 1, at)))
-        is_etsy = signs_change
+            outcome = NOT_A_METRIC
+        elif start < name_end:
+            while count >= 0 and byte(text, at) == _COLON:
+                last_type = count
+                at, count = _read_values(text, at, count, kinds, values)
+            outcome, count = (GOOD, count) if count > first else (MALFORMED, first)
+        is_etsy, at = signs_change, _part_end(text, at, _BAR)
         while byte(text, at) == _BAR:
-            sign, first = byte(text, at + 1), at + 2
+            sign, field = byte(text, at + 1), at + 2
             at = _part_end(text, at + 1, _BAR)
             is_etsy = is_etsy and sign == _AT
-            if sign == _AT or sign == _HASH or sign == _LETTER_T:
-                part = RATE if sign == _AT else TAGS if sign == _HASH else STAMP
-                parts[part, line, 0], parts[part, line, 1] = first, _trimmed(text, first, at)
-        if kind == GAUGE and is_etsy and (byte(text, name_end + 1) == _PLUS or byte(text, name_end + 1) == _MINUS):
-            kind = GAUGE_CHANGE
-        kinds[line], at = kind, at + 1
-        if kind < BLANK:
-            parts[NAME, line, 0], parts[NAME, line, 1] = start, name_end
-            tags_start, tags_end = span(parts[TAGS], line)
-            prints[line] = digest(text, tags_start, tags_end, int(np.int64(digest(text, start, name_end, kind << 32))))
-            end = name_end
-            while end < values_end:
-                first, end = end + 1, values_end if kind == SET else _part_end(text, end + 1, _COLON)
-                lines[count], values[count, 0], values[count, 1] = line, first, end
-                count += 1
+            if sign == _AT:
+                _note(values, RATE, last_type, count, field, _trimmed(text, field, at))
+            elif sign == _HASH or sign == _LETTER_T:
+                _note(parts, TAGS if sign == _HASH else STAMP, line, line + 1, field, _trimmed(text, field, at))
+        outcomes[line], at = outcome, at + 1
+        _note(parts, NAME, line, line + 1, start, name_end)
+        tags_start, tags_end = span(parts[TAGS], line)
+        series = digest(text, tags_start, tags_end, int(np.int64(digest(text, start, name_end, 0))))
+        for row in range(first, count):
+            sign = byte(text, values[NUMBER, row, 0])
+            if kinds[row] == GAUGE and is_etsy and (sign == _PLUS or sign == _MINUS):
+                kinds[row] = GAUGE_CHANGE
+            lines[row], prints[row] = line, mix(series, np.uint64(kinds[row]))
     return count

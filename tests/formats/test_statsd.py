@@ -55,6 +55,29 @@ def test_tags_in_any_order_and_dialect_are_one_series():
     assert flushed(text, ignore=["id"]) == {'a{k="v:1",on="true"}': [2], 'a{k="v",on="true"}': [2]}
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        *(f"{name}:1|c" for name in ("a.b,k=v,m=n", "a.b;k=v;m=n", "a.b#k=v,m=n")),
+        *(f"{name}:1|c" for name in ("a.b[k=v,m=n]", "[k=v,m=n]a.b", "a.[k=v,m=n]b")),
+        *("a.b:1|c|#k:v,#m:n", "a.b#k=v:1|c|#m:n"),
+    ],
+)
+def test_each_dialect_of_tags(line):
+    assert flushed(line) == {'a.b{k="v",m="n"}': [1]}
+
+
+@pytest.mark.parametrize("name", ["C#.calls", "queue[0]", "a,b"])
+def test_a_name_without_tags_stays_whole(name):
+    assert list(flushed(f"{name}:1|c")) == [name]
+
+
+def test_a_line_may_hold_values_of_several_types():
+    assert flushed("a:1|c:200|ms") == {"a": [1], "a_count": [1], "a_mean": [200], "a_p95": [200]}
+    assert flushed("a:1|c|@0.1:2|c:3|c|@0.5|#k:v|c:83c0") == {'a{k="v"}': [18]}
+    assert flushed("a:0|g:-3|g:+1|g") == {"a": [-2]}
+
+
 def test_the_flush_interval_can_be_set():
     assert flushed("a:1|c", "a:2|c", flush_interval="20s") == {"a": [3]}
 
@@ -78,7 +101,7 @@ def test_a_line_may_bring_its_time():
 @pytest.mark.parametrize(
     ("line", "reason"),
     [
-        *[(line, "malformed") for line in ("a", "a:1", ":1|c", "a|c", "a:1|x", "a:1|")],
+        *[(line, "malformed") for line in ("a", "a:1", ":1|c", "a|c", "a:1|x", "a:1|", "a:1|c:2", "a:1|c:2|x")],
         *[(line, "bad_value") for line in ("a:x|c", "a:1|c|@0", "a:1|c|@x", "a:1e308|c|@0.1")],
         *[(line, "not_a_metric") for line in ("_e{1,1}:a|b|#k:v", "_sc|db|0")],
         ("a:1|c|Tx", "bad_time"),
