@@ -19,11 +19,10 @@ from streamod.kernels import influx as scanner
 _MICROSECONDS = {"auto": 1e-3, "ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6, "m": 6e7, "h": 3.6e9}
 _FEWEST_NANOSECONDS = LATEST * 1e6  # early in 1973
 _EXPECTED = "expected 'measurement,tag=text field=value timestamp'"
-_PART = re.compile(r"(?:[^\\,]|\\.)+", re.DOTALL)
-_TAG = re.compile(r"((?:[^\\=]|\\.)+)=(.*)", re.DOTALL)
-_ESCAPED_IN_MEASUREMENT, _ESCAPED_IN_KEY, _ESCAPED_IN_TEXT = map(
-    re.compile, (r"\\([, \\])", r"\\([,= \\])", r'\\(["\\])')
-)
+_MEASUREMENT = re.compile(r"^(?:\\,|[^,])*+")
+_TAG = re.compile(r",((?:\\[,=]|[^,=])++)=((?:\\,(?![^, =]++(?<!\\)=)|[^,])*+)")  # ends where the kernel's does
+_ESCAPED_IN_MEASUREMENT, _ESCAPED_IN_KEY, _ESCAPED_IN_TEXT = map(re.compile, (r"\\([, ])", r"\\([,= ])", r'\\(["\\])'))
+_ESCAPED_IN_TAG = re.compile(r"\\([,= ]|\\$)")  # some clients double a last backslash
 
 
 class InfluxDecoder(Decoder):
@@ -32,10 +31,14 @@ class InfluxDecoder(Decoder):
         heads, stamps, bounds = (np.empty((count, 2), np.int32) for count in (size, size, most))
         prints, outcomes, fields = np.empty(size, np.uint64), np.empty(size, np.uint8), np.empty(most, scanner.FIELD)
         count = scanner.scan(text, heads, prints, stamps, outcomes, fields, bounds)
+        if not block.last and (unfinished := np.flatnonzero(outcomes == scanner.UNFINISHED)).size:
+            waiting = unfinished[0]
+            block.unread = len(block.data) - block.data.rfind(b"\n", 0, heads[waiting, 0]) - 1
+            count, outcomes[waiting:] = int(fields["line"][:count].searchsorted(waiting)), scanner.BLANK
         fields, cells = fields[:count], Spans(text, bounds[:count])
         lines, kinds = fields["line"].astype(np.int64), fields["kind"].copy()
         line_rejects = Rejects(block.place)
-        malformed = outcomes == scanner.MALFORMED
+        malformed = outcomes >= scanner.MALFORMED
         line_rejects.add("malformed", malformed, lambda n: f"{_EXPECTED}, not {excerpt(block.lines[n])}", [lines])
         line_times = self._times(Spans(text, stamps), outcomes == scanner.GOOD, line_rejects)
 
@@ -106,9 +109,9 @@ class _Namer:
         return [_unescaped(key, _ESCAPED_IN_KEY) for key in spans.strings(np.arange(len(rows)))]
 
     def _parse(self, head: str) -> Series:
-        measurement, *tags = _PART.findall(head)
-        pairs = (found.groups() for tag in tags if (found := _TAG.match(tag)))
-        labels = {_unescaped(key, _ESCAPED_IN_KEY): _unescaped(text, _ESCAPED_IN_KEY) for key, text in pairs if text}
+        measurement = _MEASUREMENT.findall(head)[0]
+        pairs = _TAG.findall(head, len(measurement))
+        labels = {_unescaped(key, _ESCAPED_IN_KEY): _unescaped(text, _ESCAPED_IN_TAG) for key, text in pairs if text}
         kept = {key: text for key, text in labels.items() if key not in self.ignore}
         return Series(_unescaped(measurement, _ESCAPED_IN_MEASUREMENT), kept)
 

@@ -128,6 +128,7 @@ class MessageReader(Reader):
                 if reader.waiting_bytes >= BLOCK_BYTES:
                     yield from reader.flush()
             reader.feed(stream, b"\n" if lines else b"")
+        reader.end(stream)
         yield from reader.flush()
 
 

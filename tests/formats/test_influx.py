@@ -4,7 +4,10 @@ from hypothesis import strategies as st
 from influxdb_client import Point
 
 from streamod.core.series import Series
-from tests.support.replay import START, read
+from streamod.formats.clocks import RowClock
+from streamod.formats.options import FieldOptions
+from streamod.formats.reader import LineReader, Stream
+from tests.support.replay import START, Read, read
 
 STAMP = START * 10**9
 
@@ -18,6 +21,35 @@ def test_each_field_is_a_metric():
 def test_escapes():
     (sample,) = read(r"a\ b\,c\=d,k\=1=C:\dir\\,z=x\ y f\ g=1" + "\n", "influx").samples
     assert sample[0] == str(Series("a b,c\\=d_f g", {"k=1": "C:\\dir\\", "z": "x y"}))
+
+
+@pytest.mark.parametrize(
+    ("tags", "path"),
+    [
+        (r"path=\\server\share,z=1", r"\\server\share"),
+        (r"z=1,path=a\\ b", r"a\ b"),
+        (r"path=a\\,b,z=1", r"a\,b"),
+        ("path=C:\\,z=1", "C:\\"),
+        ("z=1,path=C:\\", "C:\\"),
+    ],
+)
+def test_a_backslash_in_a_tag_escapes_only_a_separator(tags, path):
+    assert read(f"a,{tags} value=1\n", "influx").samples == [(str(Series("a", {"path": path, "z": "1"})), 0, 1)]
+
+
+@given(st.lists(st.integers(0, 90)))
+def test_a_string_may_hold_line_ends_and_what_looks_like_a_point(cuts):
+    text = 'a n=1\na s="x\n\na n=9\n# \\"\\\\",n=2,t="\n" 7\nbad\na n=3,s="never closed\na n=4\n'
+    result = read(text, "influx", cuts)
+    assert ([value for _, _, value in result.samples], result.rejected) == ([1, 2, 4], {"malformed": 2})
+    assert [message[:13] for message in result.messages] == ["input line 7:", "input line 8:"]
+
+
+def test_a_string_that_never_ends_holds_up_a_stream_only_so_far():
+    reader, stream = LineReader("influx", FieldOptions(), RowClock()), Stream("input")
+    reader.feed(stream, b'a s="x\n' + b"a n=1\n" * 11_000)
+    result = Read(reader.flush())
+    assert (len(result.samples), result.rejected) == (11_000, {"malformed": 1})
 
 
 def test_fields_can_be_named_as_labels_or_metrics_or_ignored():
@@ -58,13 +90,15 @@ def test_a_bad_line_costs_only_itself(line, reason):
 
 
 names = st.text('ab ,"é', min_size=1, max_size=5)
-keys = st.text('ab ,="é', min_size=1, max_size=5)
+keys = st.text('ab ,="é\\', min_size=1, max_size=5).filter(lambda key: not key.endswith("\\"))
 numbers = st.floats(allow_nan=False, allow_infinity=False) | st.integers(-(2**53), 2**53) | st.booleans()
 
 
 @given(names, st.dictionaries(keys, keys, max_size=3), st.dictionaries(keys, numbers, min_size=1), st.integers(0, 40))
 def test_it_reads_what_the_makers_client_writes(name, tags, fields, cut):
-    point = Point.from_dict({"measurement": name, "tags": tags, "fields": fields | {"s": 'x\\" ,y=1'}, "time": STAMP})
+    point = Point.from_dict(
+        {"measurement": name, "tags": tags, "fields": fields | {"s": 'x\\" ,y=1\nz'}, "time": STAMP}
+    )
     expected = [(str(Series(f"{name}_{key}", tags)), START, float(value)) for key, value in sorted(fields.items())]
     assert read(point.to_line_protocol() + "\n", "influx", [cut]).samples == expected
 
