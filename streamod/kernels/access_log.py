@@ -10,10 +10,11 @@ from streamod.kernels.words import byte, digits, next_of
 FIELDS = ("vhost", "client", "user", "time", "method", "path", "protocol", "status", "bytes", "referer", "agent")
 VHOST, CLIENT, USER, TIME, METHOD, PATH, PROTOCOL, STATUS, BYTES, REFERER, AGENT, REQUEST_TIME = range(len(FIELDS) + 1)
 GOOD, BLANK, MALFORMED = range(3)
+BARE_WHOLE, BARE_FRACTION, SECONDS, MILLISECONDS, MICROSECONDS = range(5)  # how a request time is written
 TIME_BYTES = 48  # of a respelled time; a longer one is cut, and so is no time
 
 _NEWLINE, _SPACE, _QUOTE, _BACKSLASH, _OPEN, _CLOSE, _DASH, _POINT, _QUERY, _EQUALS, _SLASH = b'\n "\\[]-.?=/'
-_ZERO, _LETTER_T = b"0T"
+_ZERO, _LETTER_T, _LETTER_S, _LETTER_M, _LETTER_U = b"0Tsmu"
 _MONTHS = np.array([int.from_bytes(name) for name in b"Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()])
 _SHORT_KEY, _LONG_KEY = int.from_bytes(b"rt"), int.from_bytes(b"request_time"[-7:])
 _COMMON_TIME_BYTES = len("01/Mar/2026:10:15:00 +0000")
@@ -75,8 +76,19 @@ def _read_request(text: Bytes, start: int, end: int, bounds: Ids, line: int) -> 
 
 
 @step
-def _read_rest(text: Bytes, at: int, bounds: Ids, line: int) -> int:
-    """The request time is the number named so, or the first with a fraction, or else the only whole number."""
+def _unit(text: Bytes, at: int, end: int) -> int:
+    """The unit that this text names, or -1."""
+    if byte(text, end - 1) != _LETTER_S or end - at > 2:
+        return -1
+    first = byte(text, at)
+    return (
+        SECONDS if end - at == 1 else MILLISECONDS if first == _LETTER_M else MICROSECONDS if first == _LETTER_U else -1
+    )
+
+
+@step
+def _read_rest(text: Bytes, at: int, bounds: Ids, units: Bytes, line: int) -> int:
+    """The request time is the number named so, or the first with a unit or a fraction, or the only whole number."""
     quoted = rank = whole_numbers = 0
     while byte(text, at) == _SPACE:
         start, key, named = at + 1, 0, False
@@ -97,20 +109,21 @@ def _read_rest(text: Bytes, at: int, bounds: Ids, line: int) -> int:
             end = at = _word_end(text, at)
         point, _ = digits(text, start, end, 0)
         after, _ = digits(text, point + (byte(text, point) == _POINT), end, 0)
-        if point == start or after != end or (named and key != _SHORT_KEY and key != _LONG_KEY):
+        unit = _unit(text, after, end) if after < end else BARE_FRACTION if point < end else BARE_WHOLE
+        if point == start or unit < 0 or (named and key != _SHORT_KEY and key != _LONG_KEY):
             continue
-        own_rank = 3 if named else 2 if point < end else 1
+        own_rank = 4 if named else 1 + min(unit, SECONDS)
         whole_numbers += own_rank == 1
         if own_rank > rank:
-            rank = own_rank
-            _note(bounds, REQUEST_TIME, line, start, end)
+            rank, units[line] = own_rank, unit
+            _note(bounds, REQUEST_TIME, line, start, after)
     if rank == 1 and whole_numbers > 1:
         _note(bounds, REQUEST_TIME, line, 0, 0)
     return at
 
 
 @step
-def _read_line(text: Bytes, at: int, bounds: Ids, line: int) -> tuple[int, int]:
+def _read_line(text: Bytes, at: int, bounds: Ids, units: Bytes, line: int) -> tuple[int, int]:
     """Returns a place no later than the line's end, and its status code or -1."""
     start = at = _read_client(text, at, bounds, line) + 1
     if not at:
@@ -132,19 +145,19 @@ def _read_line(text: Bytes, at: int, bounds: Ids, line: int) -> tuple[int, int]:
     if end == at + 1:
         return at, -1
     _note(bounds, BYTES, line, at + 1, at + 1 if byte(text, at + 1) == _DASH else end)
-    return _read_rest(text, end, bounds, line), status
+    return _read_rest(text, end, bounds, units, line), status
 
 
 @scanning_kernel
-def scan(text: Bytes, bounds: Ids, statuses: Ids, outcomes: Bytes) -> None:
-    """Fills in `bounds`, a table of fields × lines that starts as zeros."""
+def scan(text: Bytes, bounds: Ids, units: Bytes, statuses: Ids, outcomes: Bytes) -> None:
+    """Fills in `bounds`, a table of fields × lines, and `units`. Both start as zeros."""
     at = 0
     for line in range(len(outcomes)):
         while byte(text, at) <= _SPACE and byte(text, at) != _NEWLINE:
             at += 1
         outcomes[line], statuses[line] = BLANK, 0
         if byte(text, at) != _NEWLINE:
-            reached, status = _read_line(text, at, bounds, line)
+            reached, status = _read_line(text, at, bounds, units, line)
             at, statuses[line], outcomes[line] = max(at, reached), status, GOOD if status >= 0 else MALFORMED
         while byte(text, at) != _NEWLINE:
             at += 1

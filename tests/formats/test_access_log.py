@@ -48,10 +48,24 @@ def test_fields_are_labels_when_listed():
         (" 125000", 125000),
         (" 731 9200", None),
         (" -", None),
+        (' 4711 "app@file" "http://10.0.0.9:80" 125ms', 0.125),
+        (' 4711 "-" "-" 0ms', 0),
+        (" 731 125000us", 0.125),
+        (" 1.1 0.125s", 0.125),
+        (" 3rds", None),
     ],
 )
 def test_a_trailing_request_time_is_found(rest, expected):
     assert fields(COMBINED + rest).get("request_time") == expected
+
+
+@pytest.mark.parametrize(
+    ("rest", "seconds"),
+    [(" 300000000", 300), (' 7 "app@file" "-" 60000ms', 60), (" 60.000", 0), (f" {START}000", 0), ("", 0)],
+    ids=["Apache", "Traefik", "nginx", "no duration but a time", "nothing"],
+)
+def test_a_line_is_dated_by_the_end_of_its_request(rest, seconds):
+    assert {time for _, time, _ in read(f"{COMBINED}{rest}\n").samples} == {START + seconds}
 
 
 @pytest.mark.parametrize(
