@@ -1,5 +1,6 @@
 """Lines in the messages of a Kafka topic."""
 
+import math
 import time
 from collections import defaultdict
 from contextlib import suppress
@@ -17,7 +18,6 @@ from streamod.web.client_settings import Secret
 
 BATCH_MESSAGES = 20_000
 JOIN_SECONDS = 120.0  # joining can take 45 s after a crash; brokers that stay away for longer count as silence
-FETCH_SECONDS = 5.0  # from getting partitions to their first messages
 _Names = Annotated[list[str], BeforeValidator(lambda names: names.split(",") if isinstance(names, str) else names)]
 _Option = Annotated[Secret, BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)]
 
@@ -36,7 +36,7 @@ class KafkaSettings(TextSourceSettings):
     from_: Literal["end", "start"] = Field("end", alias="from")
     """Where a group that has no position yet begins."""
     options: dict[str, _Option] = Field(default_factory=dict)
-    """Further librdkafka properties, such as `security.protocol` and `sasl.password`."""
+    """Further librdkafka properties, such as `sasl.password`. On Spark, those of the Java client and of Spark."""
 
     def open(self) -> Source:
         return Kafka(self)
@@ -56,7 +56,10 @@ class Kafka(Source):
         self._errors: list[Any] = []
         self._offsets: dict[str, int] = {}  # of the next message, by the name of the partition's stream
         self._restored: dict[str, int] = {}
-        self._quiet_from = 0.0  # until then, a backlog may be on its way whose windows must stay open
+        self._restored_until = math.inf
+        self._joined = False
+        self._behind: set[str] = set()  # partitions that have not been read to their end since they were assigned
+        self._wait_until = 0.0  # for their backlog, whose windows must stay open
         self.description = f"the Kafka topic {', '.join(settings.topic)} at {', '.join(settings.brokers)}"
         properties: dict[str, Any] = {
             "bootstrap.servers": ",".join(settings.brokers),
@@ -65,18 +68,20 @@ class Kafka(Source):
             "log_level": 0,  # errors come through the callback, where they are counted and their rate is limited
             **{name: value.get_secret_value() for name, value in settings.options.items()},
             "enable.auto.offset.store": False,
+            "enable.partition.eof": True,
             "error_cb": self._errors.append,
         }
-        strategy = properties.get("partition.assignment.strategy", "")
-        self._cooperative = "cooperative" in strategy or properties.get("group.protocol") == "consumer"
+        strategy, protocol = (properties.get(name, "") for name in ("partition.assignment.strategy", "group.protocol"))
+        self._cooperative = "cooperative" in strategy or protocol.lower() == "consumer"
         try:
             self._consumer = confluent_kafka.Consumer(properties)
-            self._consumer.subscribe([topic.strip() for topic in settings.topic], on_assign=self._resume)
+            topics = [topic.strip() for topic in settings.topic]
+            self._consumer.subscribe(topics, on_assign=self._resume, on_revoke=self._give_up)
         except confluent_kafka.KafkaException as error:
             raise ConfigError(f"source {settings.name}: {error.args[0].str()}") from None
 
     def run(self, feed: Feed) -> None:
-        self._quiet_from, pace = time.monotonic() + JOIN_SECONDS, Pace(self._reader)
+        self._wait_until, pace = time.monotonic() + JOIN_SECONDS, Pace(self._reader)
         while not feed.stopping.is_set():
             # `consume` alone would sit on a message until its batch is full or its time is up.
             first = self._consumer.poll(POLL_SECONDS)
@@ -84,9 +89,10 @@ class Kafka(Source):
             self._pass_on(messages, feed)
             self._report_errors(feed)
             feed.at_rest()
-            if messages and not messages[0].error():
-                self._quiet_from = 0.0
-            if time.monotonic() >= self._quiet_from and len(messages) <= BATCH_MESSAGES:
+            if time.monotonic() >= self._restored_until:  # what has not come by now has gone to other members
+                self._restored = {}
+            at_end = self._joined and not self._behind
+            if (at_end or time.monotonic() >= self._wait_until) and len(messages) <= BATCH_MESSAGES:
                 feed.caught_up()
                 time.sleep(pace.pause())
 
@@ -96,6 +102,7 @@ class Kafka(Source):
 
     def restore(self, saved: dict[str, Any]) -> None:
         self._restored = dict(saved)
+        self._behind = set(saved) if self._cooperative else set()
 
     def close(self) -> None:
         self._consumer.close()  # commits the offsets that are stored
@@ -103,19 +110,39 @@ class Kafka(Source):
     def _resume(self, consumer: Any, partitions: list[Any]) -> None:
         """After a crash the group is ahead of the checkpoint, whose models have yet to see what lies between."""
         for partition in partitions:
-            if (name := _name(partition.topic, partition.partition)) in self._restored:
-                partition.offset = self._offsets[name] = self._restored[name]
-        self._restored = {}  # the rest have gone to other members
-        self._quiet_from = time.monotonic() + FETCH_SECONDS
+            self._behind.add(name := _name(partition.topic, partition.partition))
+            if name in self._restored:
+                partition.offset = self._offsets.setdefault(name, self._restored[name])
+            else:
+                self._offsets.pop(name, None)  # another member may have read on since
+        now = time.monotonic()
+        if partitions:  # a cooperative group hands them over in steps, as their last owners let go
+            self._restored_until = min(self._restored_until, now + (JOIN_SECONDS if self._cooperative else 0))
+            self._joined, self._wait_until = True, now + JOIN_SECONDS
         (consumer.incremental_assign if self._cooperative else consumer.assign)(partitions)
+
+    def _give_up(self, _: Any, partitions: list[Any]) -> None:
+        self._behind -= {_name(each.topic, each.partition) for each in partitions}
+
+    def _note_progress(self, last: Any) -> None:
+        """A busy partition may never report its end, so the end that came with its last fetch counts too."""
+        if (name := _name(last.topic(), last.partition())) in self._behind:
+            self._wait_until = time.monotonic() + JOIN_SECONDS
+            partition = self._kafka.TopicPartition(last.topic(), last.partition())
+            if 0 <= self._consumer.get_watermark_offsets(partition, cached=True)[1] <= last.offset() + 1:
+                self._behind.remove(name)
 
     def _pass_on(self, messages: list[Any], feed: Feed) -> None:
         by_partition: dict[tuple[str, int], list[Any]] = defaultdict(list)
         for message in messages:
-            if message.error():
-                self._errors.append(message.error())
-            else:
+            if not (error := message.error()):
                 by_partition[message.topic(), message.partition()].append(message)
+            elif error.code() == self._kafka.KafkaError._PARTITION_EOF:
+                self._behind.discard(_name(message.topic(), message.partition()))
+            else:
+                self._errors.append(error)
+        for arrived in by_partition.values():
+            self._note_progress(arrived[-1])
         for partition, arrived in by_partition.items():
             stream = self._streams.setdefault(partition, Stream(_name(*partition), untitled=True))
             lines = b"".join([value.removesuffix(b"\n") + b"\n" for each in arrived if (value := each.value())])

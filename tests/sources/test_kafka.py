@@ -9,12 +9,11 @@ from streamod.config.load import parse_config
 from streamod.core.errors import ConfigError
 from tests.support.collector import running
 from tests.support.programs import eventually, free_port
-from tests.support.replay import START
+from tests.support.replay import START, Read
 
 
 def test_lines_are_read_and_offsets_move_only_once_they_are_handed_over():
-    producer = Producer({"test.mock.num.brokers": 1, "log_level": 0})
-    (broker,) = (f"{each.host}:{each.port}" for each in producer.list_topics(timeout=60).brokers.values())
+    producer, broker = mock_cluster()
     observer = Consumer({"bootstrap.servers": broker, "group.id": "streamod"})
 
     def send(*messages):
@@ -42,6 +41,41 @@ def test_lines_are_read_and_offsets_move_only_once_they_are_handed_over():
     observer.close()
     with running(checkpoint, type="kafka", brokers=broker, topic="metrics", options=options, group="other") as feed:
         assert feed.wait_for(1).samples == [("d", START, 4)]
+
+
+def mock_cluster():
+    producer = Producer({"test.mock.num.brokers": 1, "log_level": 0})
+    (broker,) = (f"{each.host}:{each.port}" for each in producer.list_topics(timeout=60).brokers.values())
+    return producer, broker
+
+
+def test_restored_offsets_hold_for_partitions_that_are_assigned_in_steps():
+    producer, broker = mock_cluster()
+    for partition in range(4):
+        producer.produce("metrics", f"a 1 {START}", partition=partition)
+        producer.produce("metrics", f"a 2 {START}", partition=partition)
+    producer.flush()
+    options = {"group.protocol": "consumer", "fetch.wait.max.ms": 10}
+    other = Consumer({"bootstrap.servers": broker, "group.id": "streamod", "log_level": 0, **options})
+    other.subscribe(["metrics"])
+    eventually(lambda: other.poll(0) or len(other.assignment()) == 4)
+    checkpoint = {f"metrics partition {partition}": 1 for partition in range(4)}
+    with running(checkpoint, type="kafka", brokers=broker, topic="metrics", options=options) as feed:
+        eventually(lambda: other.poll(0) or len(feed.read.samples) == 2)
+        other.close()
+        assert feed.wait_for(4).samples == [("a", START, 2)] * 4
+        eventually(lambda: feed.ticks and feed.position == dict.fromkeys(checkpoint, 2))
+
+
+def test_the_wall_clock_waits_for_a_backlog_that_comes_in_many_fetches():
+    producer, broker = mock_cluster()
+    for number in range(10):
+        producer.produce("metrics", f"a {number} {START}".ljust(2000), partition=0)
+        producer.flush()
+    options = {"group.protocol": "consumer", "max.partition.fetch.bytes": 1, "queued.min.messages": 1}
+    options |= {"fetch.wait.max.ms": 10, "fetch.queue.backoff.ms": 50}
+    with running(type="kafka", brokers=broker, topic="metrics", options=options, **{"from": "start"}) as feed:
+        assert len(Read(feed.batches[: eventually(lambda: feed.ticks)[0]]).samples) == 10
 
 
 def test_a_broker_that_is_down_is_reported_and_in_the_end_counts_as_silence(monkeypatch):
