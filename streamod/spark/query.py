@@ -27,7 +27,7 @@ _SCHEMAS = {
     "alerts": """id string, status string, severity string, detector string, name string, labels map<string, string>,
         time timestamp, starts_at timestamp, value double, expected double, lower double, upper double, score double,
         summary string, causes array<struct<name: string, value: double, expected: double>>,
-        annotations map<string, string>""",
+        annotations map<string, string>, resolution string""",
     "rejections": "reason string, count long, example string",
 }
 

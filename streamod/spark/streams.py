@@ -23,6 +23,8 @@ _FILE_SCHEMA = "path string, modificationTime timestamp, length long, content bi
 _URL = re.compile(r"(?:^|/)([a-z][a-z0-9]+):/(.*)")  # as it looks once it has been taken for a relative path
 _LIBRDKAFKA_ONLY = re.compile(r"sasl\.(username|password|mechanisms)|ssl\.(ca|certificate|key)\.(location|pem)")
 
+_JAVA_CLIENTS = re.compile(r"(?!kafka\.)[a-z0-9]+(\.[a-z0-9]+)+")  # Spark's own look like `failOnDataLoss`
+
 
 class Stream(NamedTuple):
     description: str
@@ -101,6 +103,8 @@ def _kafka(source: KafkaSettings, job: Job) -> Stream:
         raise ConfigError("on Spark a task starts in the middle of a topic, so name a 'format' that has no header")
     if foreign := [name for name in source.options if _LIBRDKAFKA_ONLY.fullmatch(name)]:
         raise ConfigError(f"on Spark, 'options' are those of Kafka's Java client, which has no {foreign[0]!r}")
+    if chosen := [name for name in source.options if name.lower() in ("subscribe", "subscribepattern", "assign")]:
+        raise ConfigError(f"name the topics under 'topic', not in the option {chosen[0]!r}")
     most, topics = MESSAGES_PER_BUCKET * job.placement.buckets, ",".join(map(str.strip, source.topic))
     options = {
         "kafka.bootstrap.servers": ",".join(source.brokers),
@@ -108,8 +112,11 @@ def _kafka(source: KafkaSettings, job: Job) -> Stream:
         "groupIdPrefix": source.group,
         "startingOffsets": "earliest" if source.from_ == "start" else "latest",
         "maxOffsetsPerTrigger": str(most),
-        **{f"kafka.{name}": value.get_secret_value() for name, value in source.options.items()},
     }
+    for name, value in source.options.items():
+        options[f"kafka.{name}" if _JAVA_CLIENTS.fullmatch(name) else name] = value.get_secret_value()
+    if not options["maxOffsetsPerTrigger"].isdecimal():
+        raise ConfigError("the option 'maxOffsetsPerTrigger' must be a whole number")
     fields = FieldOptions(**source.model_dump(include=set(FieldOptions.model_fields)))
-    reader = MessageReader(job, source.name, format, fields, most)
+    reader = MessageReader(job, source.name, format, fields, int(options["maxOffsetsPerTrigger"]))
     return Stream(f"the Kafka topic {topics} at {', '.join(source.brokers)}", "kafka", options, ["value"], reader)

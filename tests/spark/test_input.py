@@ -114,7 +114,7 @@ def test_a_schema_gives_the_label_columns_or_a_refusal():
 
 def test_paths_and_topics_become_options_of_spark(tmp_path):
     paths = ["in/*.csv", "logs/**/*.log", "s3a://store/metrics", "hdfs:///metrics", "hdfs://name:8020/metrics"]
-    kafka = KAFKA | {"from": "start", "options": {"sasl.jaas.config": "hunter2"}}
+    kafka = KAFKA | {"from": "start", "options": {"sasl.jaas.config": "hunter2", "failOnDataLoss": False}}
     *files, topic = streams(FILES | {"path": paths}, kafka, folder=tmp_path)
     assert [each.options["path"] for each in files] == [
         f"file://{tmp_path}/in/*.csv",
@@ -124,6 +124,7 @@ def test_paths_and_topics_become_options_of_spark(tmp_path):
     assert files[1].options["pathGlobFilter"] == "*.log"
     assert {"subscribe": "a,b", "startingOffsets": "earliest"}.items() <= topic.options.items()
     assert topic.options["kafka.sasl.jaas.config"] == "hunter2"
+    assert topic.options["failOnDataLoss"] == "false"
     assert b"hunter2" not in pickle.dumps(topic.reader)
 
 
@@ -137,6 +138,7 @@ def test_paths_and_topics_become_options_of_spark(tmp_path):
         ({"sources": [FILES | {"path": "**/a/*.csv"}]}, "only before the file's name"),
         ({"sources": [KAFKA | {"format": "csv"}]}, "no header"),
         ({"sources": [KAFKA | {"options": {"sasl.password": "x"}}]}, "Java client"),
+        ({"sources": [KAFKA | {"options": {"subscribePattern": ".*"}}]}, "under 'topic'"),
         ({"sinks": [{"type": "scores", "path": "scores.csv"}]}, "only alerts reach the driver"),
         ({"sources": [FILES | {"path": "."}]}, "would be read as input"),
         ({"limits": {"memory": "3GB"}}, "use more buckets"),
