@@ -1,5 +1,6 @@
 """What the sources share that ask for samples at intervals."""
 
+import math
 import threading
 import time
 from abc import abstractmethod
@@ -11,6 +12,7 @@ from streamod.web.client import HttpClient, HttpError
 class Poller(Source):
     def __init__(self, client: HttpClient) -> None:
         self.client = client
+        self.behind_until = -math.inf  # by the monotonic clock: data may still come, so its absence is no silence
 
     @abstractmethod
     def poll(self, feed: Feed) -> float:
@@ -25,12 +27,16 @@ class Poller(Source):
                 if feed.stopping.is_set():  # which closed the client
                     return
                 raise
-            feed.caught_up()
+            self._tick(feed)
             while (left := due - time.monotonic()) > 0 and not feed.stopping.wait(min(left, POLL_SECONDS)):
-                feed.caught_up()
+                self._tick(feed)
 
     def close(self) -> None:
         self.client.close()
+
+    def _tick(self, feed: Feed) -> None:
+        if time.monotonic() >= self.behind_until:
+            feed.caught_up()
 
     def _interrupt(self, stopping: threading.Event) -> None:
         """A server that hangs must not hold up the exit."""

@@ -23,16 +23,34 @@ MOST_STEPS = 10_000  # in one page; Prometheus refuses more than 11,000
 PAGE_SAMPLES = 1_000_000
 _MAY_BE_TOO_MUCH = (0, 413, 422, 500, 502, 503, 504)  # 0 is a timeout, or a reply that is too large
 _LONGEST_NAME = 200
+PARTIAL = 206  # the status of an HttpError for a reply that lacks some of the data
+LONGEST_LAG = 600  # seconds
+# With these, a result depends on other series than its own.
+_COMBINING = re.compile(
+    r"sum|count|avg|min|max|group|stddev|stdvar|median|quantile|count_values|topk|bottomk|histogram_quantile"
+    r"|absent|absent_over_time|or|unless|by|without",
+    re.IGNORECASE,
+)
+_UNQUOTED = re.compile(r'"[^"]*"|([\w:]+)')
+_IS_PARTIAL = re.compile(rb'"isPartial"\s*:\s*true')
 
 
 class Page(NamedTuple):
     last_step: int  # a step is a whole number of intervals since the epoch, so that every run asks for the same times
     matrix: Matrix
+    partial: bool  # whether series may be missing only because a part of the server is down
 
 
 class RangeQuery:
     def __init__(
-        self, client: HttpClient, url: SafeUrl, query: str, interval: float, name: str, ignore: Collection[str]
+        self,
+        client: HttpClient,
+        url: SafeUrl,
+        query: str,
+        interval: float,
+        name: str,
+        ignore: Collection[str],
+        accept_partial: bool,
     ) -> None:
         self._client = client
         self._url = url
@@ -41,6 +59,7 @@ class RangeQuery:
         self._name = name
         self._ignore = ignore
         self._words = set(re.findall(r"[\w:]+", query)) | set(re.findall(r'"([^"]*)"', query))
+        self._needs_all = not accept_partial and any(map(_COMBINING.fullmatch, _UNQUOTED.findall(query)))
         self._steps = MOST_STEPS
 
     def step_at(self, time: float) -> int:
@@ -55,27 +74,42 @@ class RangeQuery:
         self._steps = MOST_STEPS
         self._fetch(step, step)
 
+    def measure_lag(self, now: float) -> float | None:
+        """How many of the newest seconds the server does not answer for yet, or None if it cannot say now.
+
+        For its newest 30 seconds VictoriaMetrics repeats the value before them, or gives none, even for `time()`.
+        """
+        end = int(now)
+        try:
+            matrix, _ = self._ask("time()", end - LONGEST_LAG, end, 1)
+        except HttpError as error:
+            return 0.0 if error.status in (400, 403, 422) else None
+        times, values = matrix.times[matrix.owners == 0], matrix.values[matrix.owners == 0]
+        changes = times[1:][np.diff(values) != 0]
+        return end - float(changes[-1]) + 2 if len(changes) and changes[-1] < end else 0.0  # 2 s for rounding
+
     def pages(self, first: int, last: int) -> Iterator[Page]:
         """Both ends are included. A page that the server cannot manage is asked for again in smaller ones."""
         while first <= last:
             end = min(first + self._steps - 1, last)
             try:
-                matrix = self._fetch(first, end)
+                page = self._fetch(first, end)
             except HttpError as error:
                 if end == first or error.status not in _MAY_BE_TOO_MUCH:
                     raise
                 self._steps = max((end - first) // 4, 1)
             else:
-                yield Page(end, matrix)
+                yield page
                 first = end + 1
 
-    def samples(self, matrix: Matrix, history: bool = False) -> Samples:
+    def samples(self, page: Page, history: bool = False) -> Samples:
+        matrix = page.matrix
         samples = self.samples_of(matrix.metrics, matrix.owners, matrix.times, matrix.values, history)
         if matrix.histograms:
             message = f"{self._url}: the query gives native histograms; use histogram_count or histogram_quantile"
             samples.rejections.append(Rejection("unsupported", matrix.histograms, lambda _: message))
-        if matrix.warnings:
-            samples.rejections.append(Rejection("query_warning", 1, lambda _: f"{self._url}: {matrix.warnings[0]}"))
+        if page.partial or matrix.warnings:
+            samples.rejections.append(Rejection("query_warning", 1, lambda _: f"{self._url}: {_warning(matrix)}"))
         return reject_unusable(samples)
 
     def samples_of(
@@ -92,19 +126,28 @@ class RangeQuery:
             export=Export(history=history),
         )
 
-    def _fetch(self, first: int, last: int) -> Matrix:
-        times = {"start": self.time_of(first), "end": self.time_of(last), "step": self.time_of(1)}
-        form = {"query": self._query} | {key: f"{seconds:.3f}" for key, seconds in times.items()}
+    def _fetch(self, first: int, last: int) -> Page:
+        matrix, partial = self._ask(self._query, self.time_of(first), self.time_of(last), self.time_of(1))
+        if partial and self._needs_all:  # a sum over some of the series would look like a drop, or like a recovery
+            advice = "the query combines series, so it waits for a whole reply unless 'accept_partial' is set"
+            raise HttpError(f"{self._url}: {_warning(matrix)}; {advice}", PARTIAL)
+        self._steps = min(self._steps, max(PAGE_SAMPLES // max(len(matrix.metrics), 1), 1))
+        return Page(last, matrix, partial)
+
+    def _ask(self, query: str, start: float, end: float, step: float) -> tuple[Matrix, bool]:
+        """Also whether the reply is partial. Any warning says so, except PromQL's own remarks on a query."""
+        form = {"query": query, "start": f"{start:.3f}", "end": f"{end:.3f}", "step": f"{step:.3f}"}
         try:
-            matrix = read_matrix(self._client.get(self._url / "api/v1/query_range", form).body)
+            body = self._client.get(self._url / "api/v1/query_range", form).body
+            matrix = read_matrix(body)
         except InputError as error:
             raise HttpError(f"{self._url}: {error}", 200) from None
         except HttpError as error:
             with suppress(ValueError, TypeError, KeyError):
                 error = HttpError(f"{self._url}: the query failed: {orjson.loads(error.body)['error']}", error.status)
             raise error from None
-        self._steps = min(self._steps, max(PAGE_SAMPLES // max(len(matrix.metrics), 1), 1))
-        return matrix
+        warned = any(not warning.startswith(("PromQL info", "PromQL warning")) for warning in matrix.warnings)
+        return matrix, warned or bool(_IS_PARTIAL.search(body))
 
     def _series(self, metric: dict[str, str], types: MetricTypes) -> Series:
         labels = {label: text for label, text in metric.items() if label != "__name__" and label not in self._ignore}
@@ -123,3 +166,7 @@ class RangeQuery:
             for family, entries in orjson.loads(self._client.get(self._url / "api/v1/metadata").body)["data"].items():
                 types.declare(family, entries[0]["type"])
         return types
+
+
+def _warning(matrix: Matrix) -> str:
+    return matrix.warnings[0] if matrix.warnings else "the reply is partial, since a part of the server is down"

@@ -22,12 +22,13 @@ from tests.support.receiver import Receiver
 from tests.support.replay import START, Read, Replay
 
 
-def reply(series, **style):
+def reply(series, more=None, **style):
     result = [{"metric": metric, "values": [[at, str(value)] for at, value in points]} for metric, points in series]
-    return json.dumps({"status": "success", "data": {"resultType": "matrix", "result": result}}, **style).encode()
+    data = {"resultType": "matrix", "result": result}
+    return json.dumps({"status": "success", "data": data} | (more or {}), **style).encode()
 
 
-def server(*metrics, fails=lambda times: None, has=lambda metric, time: True):
+def server(*metrics, fails=lambda times: None, has=lambda metric, time: True, more=lambda times: None):
     """Each sample's value is its time."""
 
     def answer(request):
@@ -39,7 +40,7 @@ def server(*metrics, fails=lambda times: None, has=lambda metric, time: True):
         if status := 400 if len(times) > 11_000 else fails(times):
             return status, {}, b'{"status": "error", "error": "it is \\"too much\\""}'
         series = ((each, [(at, at) for at in times if has(each, at)]) for each in metrics)
-        return 200, {}, reply([(each, points) for each, points in series if points])
+        return 200, {}, reply([(each, points) for each, points in series if points], more(times))
 
     return Receiver(answer)
 
@@ -129,6 +130,62 @@ def test_a_past_that_the_server_refuses_does_not_block_the_present(monkeypatch):
         running(type="prometheus", url=api.url, query="q") as feed,
     ):
         assert feed.wait_for(700).samples[0][1] < time.time() - 12 * 3600
+
+
+PARTIAL = [{"isPartial": True}, {"warnings": ["receive series from store 10.0.0.2: connection refused"]}]
+
+
+def markers(feed):
+    return [name for name, _, value in feed.read.samples if value == GONE]
+
+
+@pytest.mark.parametrize("more", [*PARTIAL, {"warnings": ["PromQL info: metric might not be a counter"]}])
+def test_a_series_that_a_partial_reply_lacks_is_neither_gone_nor_silent(more):
+    outage = [np.inf, np.inf]
+    with (
+        server(
+            {"a": "here"},
+            {"a": "there"},
+            has=lambda metric, at: metric["a"] == "here" or at < outage[0],
+            more=lambda times: more if outage[0] <= times[-1] < outage[1] else None,
+        ) as api,
+        running(type="prometheus", url=api.url, query='rate(q{x="sum"}[1m])', interval="50ms", history="1s") as feed,
+    ):
+        feed.wait_for(1)
+        outage[0] = time.time()
+        count, ticks = len(feed.wait_for(query_warning=2).samples), len(feed.ticks)
+        feed.wait_for(count + 3)
+        assert (not markers(feed), len(feed.ticks) == ticks) == (more in PARTIAL, more in PARTIAL)
+        outage[1] = time.time()
+        eventually(lambda: len(markers(feed)) == 1 and len(feed.ticks) > ticks)
+
+
+@pytest.mark.parametrize("more", PARTIAL)
+def test_a_partial_sum_is_not_scored_until_it_is_whole(more):
+    replies = [more]
+    with server({}, more=lambda _: replies[-1]) as api:
+        keys = {"type": "prometheus", "url": api.url, "query": "SUM(q)", "interval": "50ms", "history": "1s"}
+        with running(**keys, accept_partial=True) as feed:
+            feed.wait_for(1)
+        with running(**keys) as feed:
+            assert (feed.wait_for(query_failed=3).samples, feed.ticks) == ([], [])
+            replies.append(None)
+            eventually(lambda: feed.ticks and feed.read.samples)
+
+
+def test_replies_that_stay_partial_count_as_silence_in_the_end(monkeypatch):
+    monkeypatch.setattr(prometheus, "PARTIAL_PATIENCE", 0.1)
+    with (
+        server({}, more=lambda _: PARTIAL[0]) as api,
+        running(type="prometheus", url=api.url, query="sum(q)", interval="50ms") as feed,
+    ):
+        eventually(lambda: feed.ticks)
+
+
+def test_a_query_without_any_series_is_said_to_be_so_once(caplog):
+    with server() as api, running(type="prometheus", url=api.url, query="q", interval="50ms", history="1s") as feed:
+        eventually(lambda: len(feed.batches) > 4)
+    assert caplog.text.count("the query gives no series") == 1
 
 
 def test_a_wrong_query_ends_the_run_with_the_servers_words(write_config):
