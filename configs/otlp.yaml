@@ -13,12 +13,22 @@ sources:
 
 # Grouping by service keeps what was learned when its instances are replaced. Counters arrive here as rates per second.
 transforms:
+  # Python's SDK, and older ones, send `http.server.duration` in milliseconds. If yours sends both names, as with
+  # OTEL_SEMCONV_STABILITY_OPT_IN=http/dup, remove these two, or each request counts twice.
+  - type: derive
+    name: http.server.request.duration_count
+    expression: http.server.duration_count
+    match: http.server.duration_count
+  - type: derive
+    name: http.server.request.duration_sum
+    expression: http.server.duration_sum / 1000
+    match: http.server.duration_sum
   # A 5xx series exists only once such an error has come. All requests less the others are 0 from the start, so a
   # service's first errors can alert.
   - type: derive
     name: served
     expression: http.server.request.duration_count
-    match: '{http.response.status_code!~"5.."}'
+    match: '{http.response.status_code!~"5..", http.status_code!~"5.."}'
   - type: aggregate
     match: 'served|http.server.request.duration_(count|sum)'
     by: [service.name]

@@ -20,7 +20,7 @@ MAX_LABEL_BYTES = 256 << 20  # of all its series, since a short request can give
 INVALID_SERIES = f"a series has no name, or over {MAX_SERIES_BYTES:,} bytes of labels"
 SUFFIXES = ("", "_count", "_sum")  # by a point's part
 _NAMING = ["name_start", "name_end", "first_label", "end_label", "type", "part"]
-as_text: Callable[[bytes], str] = methodcaller("decode", "utf-8", "replace")  # faster than a function of ours
+as_text: Callable[[bytes], str] = methodcaller("decode", "utf-8", "backslashreplace")  # different bytes stay different
 
 
 @dataclass

@@ -11,12 +11,21 @@ from streamod.kernels.words import digest
 
 PLACE = ("resource", "scope", "metric", "point")  # a point's number in each of the nested lists
 POINT = np.dtype(
-    [("time", "f8"), ("value", "f8"), ("print", "u8"), *((name, "i4") for name in (*PLACE, "part", "label_bytes"))]
+    [
+        *((name, "f8") for name in ("time", "start", "value")),
+        ("print", "u8"),
+        *((name, "i4") for name in (*PLACE, "part", "label_bytes")),
+    ]
 )
 NAMELESS = -1  # in place of the size of its labels
 FIRST_QUANTILE = 3  # the part of a summary's first quantile
 _GAUGE, _SUM, _HISTOGRAM, _EXPONENTIAL, _SUMMARY = 5, 7, 9, 10, 11  # the fields of a metric
 _NO_RECORDED_VALUE = 1
+
+
+@step
+def _seconds(nanoseconds: int) -> float:
+    return nanoseconds // 10**9 + nanoseconds % 10**9 / 1e9
 
 
 @step
@@ -38,14 +47,17 @@ def _add_point(
     first, gone, labels, quantiles, size = count, False, np.uint64(0), 0, 0
     # A count of 0 is not written, nor is a summary's sum of 0.
     value, total, place["time"] = (np.nan if is_number else 0.0), (0.0 if kind == _SUMMARY else np.nan), np.nan
+    place["start"] = 0
     while at < end:
         key, field, at = next_field(data, at, end)
         if key == attributes * 8 + NESTED:
             labels, size = labels + digest(data, field, at, 0), size + at - field
         elif key == flags * 8 + VARINT:
             gone = field & _NO_RECORDED_VALUE != 0
+        elif key == 2 * 8 + FIXED64:
+            place["start"] = _seconds(field)
         elif key == 3 * 8 + FIXED64:
-            place["time"] = field // 10**9 + field % 10**9 / 1e9
+            place["time"] = _seconds(field)
         elif key == 4 * 8 + FIXED64:
             value = as_double(field) if is_number else float(np.uint64(field))
         elif key == 5 * 8 + FIXED64:
