@@ -35,6 +35,7 @@ class Export(NamedTuple):
 
     skip_resends: bool = True
     history: bool = False  # to be learned without alerting
+    starts: Floats | None = None  # by row, for OTLP: when the counting began, or 0 if that is not known
 
 
 @dataclass
@@ -87,6 +88,7 @@ class Arrival(NamedTuple):
     source: str = ""
     now: float | None = None
     history: bool = False  # whether they are only to be learned
+    is_stream: bool = False  # whether they cannot be sorted first, though they have no wall clock
 
 
 class Batch(NamedTuple):

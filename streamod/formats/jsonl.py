@@ -92,7 +92,7 @@ def _column_names(data: bytes, fields: Records) -> list[tuple[str, bool]]:
 
 def _unescape(text: str) -> str:
     try:
-        return str(json.loads(f'"{text}"')).encode(errors="replace").decode() if "\\" in text else text
+        return str(json.loads(f'"{text}"')).encode(errors="backslashreplace").decode() if "\\" in text else text
     except ValueError:
         return text  # a stray backslash, as in a Windows path
 
