@@ -39,9 +39,8 @@ def _weights(context: click.Context, option: click.Parameter, given: tuple[str, 
     help="How much a column counts; 0 leaves it out.  [default: 1]",
 )
 @click.option("--match", default="", metavar="SELECTOR", help="""The series to look at, such as '{host="web-1"}'.""")
-@click.option("--ignore", multiple=True, metavar="COLUMN", help="A column to leave out.")
-@options.format
 @click.option("--config", "-c", type=click.Path(path_type=Path), help="Read fields as this config's first source does.")
+@options.source_keys("--labels")
 def explain(
     file: Path,
     row: int | None,

@@ -1,7 +1,7 @@
 """Reads the file of `streamod explain` as `streamod run` would."""
 
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from streamod.api.keys import config_of
 from streamod.api.peers import Peers, Survey
@@ -14,22 +14,15 @@ from streamod.sources.file import FileSettings
 
 
 def read_peers(
-    file: Path,
-    row: int | None,
-    at: str | None,
-    match: str,
-    ignore: Sequence[str],
-    format: str | None,
-    config: Path | None,
+    file: Path, row: int | None, at: str | None, match: str, source: dict[str, Any], config: Path | None
 ) -> Peers:
-    (source,) = config_from(Arguments(config, [file], format, only_reads=True)).sources
-    if not isinstance(source, FileSettings):
+    (settings,) = config_from(Arguments(config, [file], source, only_reads=True)).sources
+    if not isinstance(settings, FileSettings):
         raise ConfigError("explain reads a file; save the input as one first")
-    source = source.model_copy(update={"ignore": [*source.ignore, *ignore]})
     selector = config_of({"type": "zscore", "match": match}, {}).detectors[0].match
-    survey = Survey(source.open().read(as_written=True), selector)
+    survey = Survey(settings.open().read(as_written=True), selector)
     faults = [each for each in survey.rejections if each.reason != "missing_value"]
     Tally(Status()).count("file", Report(rejections=faults))
     if row is not None and any(each.reason == "line_too_long" for each in faults):
         raise InputError("the rows cannot be counted past a line that is too long; choose the row with --at")
-    return survey.peers(survey.row_at(str(at), source) if row is None else row)
+    return survey.peers(survey.row_at(str(at), settings) if row is None else row)

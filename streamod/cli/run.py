@@ -7,6 +7,7 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -19,14 +20,14 @@ _ECHO_SECONDS = 0.5  # wrappers such as `timeout` deliver one signal twice
 @click.command()
 @click.argument("files", nargs=-1, type=click.Path(path_type=Path, allow_dash=True, readable=False))
 @click.option("--config", "-c", type=click.Path(path_type=Path), help="The YAML file. FILES replace its sources.")
-@options.format
 @options.detector
 @click.option("--follow", "-F", is_flag=True, help="Keep reading FILES as they grow and rotate.")
 @click.option("--listen", metavar="ADDRESS", help="Serve the live page and metrics, such as at 127.0.0.1:19464.")
+@options.source_keys("--labels")
 def run(
     files: tuple[Path, ...],
     config: Path | None,
-    format: str | None,
+    source: dict[str, Any],
     detector: str | None,
     follow: bool,
     listen: str | None,
@@ -39,6 +40,7 @@ def run(
     Examples:
       streamod run --config cpu.yaml
       streamod run metrics.csv --detector '{direction: up, for: 5m}'
+      streamod run export.csv --label-fields host_id --timezone Europe/Berlin
       streamod run --follow app.jsonl --listen 19464
       vmstat -n 1 | streamod run
     """
@@ -48,7 +50,7 @@ def run(
     from streamod.config.arguments import Arguments, config_from
     from streamod.runtime.pipeline import Pipeline
 
-    arguments = Arguments(config, files, format, detector, follow, listen)
+    arguments = Arguments(config, files, source, detector, follow, listen)
     pipeline = Pipeline(lambda: config_from(arguments), stopping, reloading)
     with suppress(ValueError, OSError):  # each connection and each tailed file takes one
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)

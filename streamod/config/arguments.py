@@ -1,20 +1,22 @@
 """Lays a command's arguments over a config file, or over none."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from streamod.config.document import Document, Location
 from streamod.config.load import parse_config, read_document, with_stand_ins
 from streamod.config.model import Config
 from streamod.core.errors import ConfigError
+from streamod.detectors.base import DetectorSettings, ModelSettings
 from streamod.formats.options import FieldOptions
 
 
 class Arguments(NamedTuple):
     config: Path | None = None
     files: Sequence[Path] = ()
-    format: str | None = None
+    source: Mapping[str, Any] = MappingProxyType({})  # keys that say how the files are read
     detector: str | None = None
     follow: bool = False
     listen: str | None = None
@@ -36,9 +38,9 @@ def config_from(arguments: Arguments) -> Config:
     if arguments.follow and not arguments.files:
         raise ConfigError("--follow needs the files to follow")
     if arguments.files or not arguments.config:
-        given["sources"] = [source_block(arguments) | _field_options(document.data.get("sources"))]
-    elif arguments.format:
-        raise ConfigError("--format describes FILES; in a config, set 'format' on the source")
+        given["sources"] = [source_block(arguments, _field_options(document.data.get("sources")))]
+    elif key := next(iter(arguments.source), None):
+        raise ConfigError(f"{_flag(key)} describes FILES; in a config, set {key!r} on the source")
     if arguments.detector:
         given["detectors"] = [Document(arguments.detector, "--detector").data]
     if arguments.listen and isinstance(sinks := data.get("sinks") or ["stdout"], list):
@@ -47,18 +49,49 @@ def config_from(arguments: Arguments) -> Config:
     def place(location: Location) -> str:
         return "" if location and location[0] in given else document.place(location)
 
-    config = parse_config(data | given, folder, place)
+    try:
+        config = parse_config(data | given, folder, place)
+    except ConfigError as error:
+        raise ConfigError(_naming_flags(str(error), arguments)) from None
     if not config.sources:
         raise ConfigError(f"{document.name}: sources: this key is required, unless files are named on the command line")
-    return config
+    return with_timezone(config, arguments.source.get("timezone"))
 
 
-def source_block(arguments: Arguments) -> dict[str, Any]:
+def with_timezone(config: Config, zone: str | None) -> Config:
+    """Has the detectors that name no zone learn their daily patterns in this one."""
+    detectors = [
+        each.model_copy(update={"timezone": zone}) if zone and lacks_timezone(each) else each
+        for each in config.detectors
+    ]
+    return config.model_copy(update={"detectors": detectors})
+
+
+def lacks_timezone(detector: DetectorSettings) -> bool:
+    return isinstance(detector, ModelSettings) and "timezone" not in detector.model_fields_set
+
+
+def source_block(arguments: Arguments, inherited: Mapping[str, Any]) -> dict[str, Any]:
+    """A flag replaces the inherited key, but adds to `labels` and `ignore`."""
+    keys = {**inherited, **arguments.source}
+    for key in ("labels", "ignore"):
+        if key in arguments.source and isinstance(inherited.get(key), list):
+            keys[key] = [*inherited[key], *keys[key]]
     if [str(path) for path in arguments.files] in ([], ["-"], ["/dev/stdin"]):
-        return {"type": "stdin", "format": arguments.format}
+        return {"type": "stdin"} | keys
     paths = [path.absolute() if arguments.config else path for path in arguments.files]
     kind = {"type": "tail", "from": "start"} if arguments.follow else {"type": "file"}
-    return kind | {"path": paths, "format": arguments.format}
+    return kind | {"path": paths} | keys
+
+
+def _flag(key: str) -> str:
+    return "--label-fields" if key == "labels" else f"--{key.replace('_', '-')}"
+
+
+def _naming_flags(message: str, arguments: Arguments) -> str:
+    for key in arguments.source:
+        message = message.replace(f"sources[0].{key}:", f"{_flag(key)}:")
+    return message
 
 
 def _listening(sinks: list[Any], address: str) -> list[Any]:

@@ -7,7 +7,7 @@ import yaml
 from pydantic import BaseModel
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from streamod.config.arguments import Arguments, source_block
+from streamod.config.arguments import Arguments, lacks_timezone, source_block
 from streamod.config.document import Document
 from streamod.config.load import parse_config, read_document, with_stand_ins
 from streamod.config.model import Config
@@ -26,8 +26,8 @@ class Draft:
         text = read_document(arguments.config, self._unused).text if arguments.config else ""
         self._root = _expanded(yaml.compose(text, yaml.BaseLoader) or _node({}))
         if not isinstance(_get(self._root, "sources"), SequenceNode) or not _get(self._root, "sources").value:
-            source = source_block(arguments._replace(files=[_absolute(path) for path in arguments.files]))
-            _set(self._root, "sources", _node([{key: value for key, value in source.items() if value}]))
+            source = source_block(arguments._replace(files=[_absolute(path) for path in arguments.files]), {})
+            _set(self._root, "sources", _node([source]))
             self._root.value.sort(key=lambda pair: pair[0].value != "sources")
         if arguments.detector:
             block = _expanded(yaml.compose(arguments.detector, yaml.BaseLoader) or _node({}))
@@ -35,6 +35,10 @@ class Draft:
         self.names_detectors = isinstance(_get(self._root, "detectors"), SequenceNode)
         if not self.names_detectors:
             _set(self._root, "detectors", _node([{"type": "auto"}]))
+        if zone := arguments.source.get("timezone"):
+            for index, settings in enumerate(self._config().detectors):
+                if lacks_timezone(settings):
+                    self.change_detector(index, {"timezone": zone})
 
     def ignore_field(self, name: str) -> None:
         for index, settings in enumerate(self._config().sources):
