@@ -58,6 +58,9 @@ def _heading(backtest: Backtest) -> str:
 
 def _comparison(results: Sequence[DetectorResult]) -> Table:
     rows = [[title, *map(show, results)] for title, show in _FIGURES.items()]
+    for way in dict.fromkeys(way for result in results for way in result.resolutions):
+        title = "  still open" if way == "open" else f"  ended as {way}"
+        rows.insert(-1, [title, *(f"{result.resolutions.get(way, 0):,}" for result in results)])
     if any(result.measures for result in results):
         for title, measure in _MEASURES.items():
             rows.append([title, *(measure(each.measures) if each.measures else "-" for each in results)])
@@ -67,7 +70,8 @@ def _comparison(results: Sequence[DetectorResult]) -> Table:
 def _details(result: DetectorResult, top: int) -> Iterable[tuple[str, Table]]:
     incidents = worst_incidents(result.incidents, top)
     title = f"the {len(incidents):,} worst of " if len(incidents) < result.incident_count else ""
-    columns = [_moments("Fired"), _numbers("Lasted"), Column("Severity", no_wrap=True), _numbers("Score")]
+    columns = [_moments("Fired"), _numbers("Lasted"), *(Column(name, no_wrap=True) for name in ("Ended", "Severity"))]
+    columns += [_numbers("Score")]
     columns += [Column("Labelled")] * bool(result.measures) + [Column("Summary", overflow="fold")]
     rows: Iterable[Sequence[str | Text]] = (_incident(each, bool(result.measures)) for each in incidents)
     yield title + plural(result.incident_count, "incident"), _table(columns, rows)
@@ -87,8 +91,8 @@ def _incident(incident: Incident, labelled: bool) -> list[str | Text]:
     lasted = "open" if incident.resolved_at is None else format_duration(incident.resolved_at - incident.starts_at)
     severity = Text(incident.severity, "red" if incident.severity == "critical" else "yellow")
     verdict = [{True: "yes", False: "no", None: "-"}[incident.labelled]] * labelled
-    worst = incident.worst
-    return [_when(incident.fired_at), lasted, severity, _shown(worst.score, ",.2f"), *verdict, worst.summary]
+    worst, ended = incident.worst, incident.resolution or "-"
+    return [_when(incident.fired_at), lasted, ended, severity, _shown(worst.score, ",.2f"), *verdict, worst.summary]
 
 
 def _table(columns: Sequence[Column], rows: Iterable[Sequence[str | Text]]) -> Table:

@@ -31,6 +31,7 @@ def _detector(result: DetectorResult) -> dict[str, Any]:
         "scored": result.scored,
         "incidents": result.incident_count,
         "critical_incidents": result.critical_count,
+        "resolutions": result.resolutions,
         "alerts_per_day": result.alerts_per_day,
         **(_measures(result.measures) if result.measures else {}),
         "noisiest": [_series(each.series) | {"incidents": each.incidents} for each in result.noisiest],

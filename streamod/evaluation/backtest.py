@@ -11,7 +11,7 @@ from streamod.core.alert import Alert
 from streamod.core.batch import Samples
 from streamod.core.report import Report
 from streamod.evaluation.inputs import Range, replayable
-from streamod.evaluation.labelling import Labelling
+from streamod.evaluation.labelling import Labelling, mention_answers, without_answers
 from streamod.evaluation.recorder import Recorder
 from streamod.evaluation.replay import Progress, Replay
 from streamod.evaluation.result import Backtest
@@ -36,7 +36,8 @@ def run_backtest(
     on_alerts: Callable[[list[Alert]], None] | None = None,
 ) -> Backtest:
     """`on_alerts` gets what `run` would have sent, in the same order."""
-    sources = replayable(config.sources, request.range)
+    answers = set[str]()
+    sources = without_answers(replayable(config.sources, request.range), answers)
     labelling = Labelling(request.labels, sources) if request.labels else None
     sources = labelling.sources if labelling else sources
     engine, replay = build_engine(config.model_copy(update={"sources": sources})), Replay(sources, progress)
@@ -58,6 +59,7 @@ def run_backtest(
             on_alerts(report.alerts)
 
     replay.run(engine, on_samples, on_report)
+    mention_answers(answers, labelling is not None)
     days = days_covered(each.roster.spans() for each in recorders.values())
     days = days or days_covered([np.array([[replay.start, replay.end]])])
     results = [recorder.result(days) for recorder in recorders.values()]

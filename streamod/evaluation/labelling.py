@@ -1,17 +1,31 @@
 """What `--labels` names: a file of windows, or a column of the input."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from streamod.core.batch import Samples
 from streamod.core.errors import ConfigError, InputError
 from streamod.core.series import Series
+from streamod.core.text import printable
 from streamod.evaluation.truth import LabelColumn, Truth
 from streamod.evaluation.window_file import WindowFile
 from streamod.formats.options import FieldOptions
 from streamod.sources.base import SourceSettings
 
 _FILE_ENDINGS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".gz", ".parquet", ".yaml", ".yml", ".xlsx")
+log = logging.getLogger(__name__)
+
+
+def without_answers(sources: Iterable[SourceSettings], found: set[str]) -> list[SourceSettings]:
+    """Sources that leave out columns such as `is_anomaly`, and add their names to `found` as they read."""
+    return [each.without_answers(found) if isinstance(each, FieldOptions) else each for each in sources]
+
+
+def mention_answers(found: Iterable[str], labelled: bool) -> None:
+    for name in sorted(found):
+        advice = "to score it, list it under --values" if labelled else f"to judge by it, give --labels {name}"
+        log.info("%s", printable(f"left out the column {name!r}, which seems to hold the answers; {advice}"))
 
 
 class Labelling:
@@ -39,4 +53,9 @@ class Labelling:
             return self._file.truth(watched, start, end)
         if not self._rows.seen:
             raise InputError(f"--labels: {self.column!r} is neither a file nor a field of the input's rows")
-        return self._rows.truth()
+        truth = self._rows.truth()
+        if all((claim.rows > 0).all() for claim in truth.claims):
+            raise InputError(
+                f"--labels: {self.column!r} marks every row as anomalous; if it identifies series, use --label-fields"
+            )
+        return truth

@@ -22,6 +22,7 @@ class Recorder:
         self._scored = self._critical = 0
         self._top_samples: list[TopSample] = []
         self._counts = Counter[bytes]()
+        self._resolutions = Counter[str]()
         self._open: dict[bytes, Incident] = {}
         self._closed: list[Incident] = []
         self._numbers: list[Ids] = []
@@ -53,6 +54,7 @@ class Recorder:
             self._open[key].alerts.append(alert)
             if alert.change == "resolved":
                 self._closed.append(self._open.pop(key))
+                self._resolutions.update(filter(None, [alert.resolution]))
         if not self._keep_rows and len(self._closed) > 2 * self._top + 1000:
             self._closed = worst_incidents(self._closed, self._top)
 
@@ -71,6 +73,7 @@ class Recorder:
             incidents=incidents,
             noisiest=noisiest,
             top_samples=self._top_samples,
+            resolutions=dict((self._resolutions + Counter(open=len(self._open))).most_common()),
             traces=self._traces() if self._numbers else [],
         )
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamod.core.alert import Alert, Cause, Severity
+from streamod.core.alert import Alert, Cause, Resolution, Severity
 from streamod.core.arrays import Floats, Indices
 from streamod.core.durations import format_duration
 from streamod.core.series import Series
@@ -63,6 +63,10 @@ class Incident:
     @property
     def resolved_at(self) -> float | None:
         return self.alerts[-1].time if self.alerts[-1].change == "resolved" else None
+
+    @property
+    def resolution(self) -> Resolution | None:
+        return self.alerts[-1].resolution
 
     @property
     def severity(self) -> Severity:
@@ -121,6 +125,7 @@ class DetectorResult:
     incidents: list[Incident]  # in the order of firing; unless everything is kept, only the worst few
     noisiest: list[Noisy]  # the first few
     top_samples: list[TopSample]  # the first few
+    resolutions: dict[str, int] = field(default_factory=dict)  # how many incidents ended in each way, or are "open"
     traces: list[Trace] = field(default_factory=list)  # only if everything is kept
     measures: Measures | None = None  # only with labels, and not for a detector of silence
 

@@ -9,6 +9,7 @@ import numpy as np
 from streamod.core.arrays import Floats, Indices
 from streamod.core.series import Series
 from streamod.evaluation.truth import Claim, Truth
+from streamod.evaluation.window_times import INSTANT
 
 
 class Subject(NamedTuple):
@@ -52,9 +53,11 @@ def _subject(members: list[int], times: Floats, claims: list[Claim]) -> Subject:
     labels = np.zeros(len(times), np.int64)
     unlabelled = [claim.times[claim.rows < 0].max(initial=-np.inf) for claim in claims]
     labels[clock <= min(unlabelled, default=-np.inf)] = -1
+    last_end = -np.inf
     for number, (start, end) in enumerate(windows[(windows[:, 1] >= times.min()) & (windows[:, 0] <= clock[-1])], 1):
         first = np.searchsorted(clock, start)
         stop = max(np.searchsorted(clock, end, "right"), first + 1)  # one between two rows goes to the later
-        touched = labels[max(first - (start == end), 0) : first + 1].max()
-        labels[first:stop] = max(touched, 0) or number  # windows that overlap are one, and so are moments in a row
+        follows_on = end - start < 60 or start - last_end <= 2 * INSTANT
+        touched, last_end = labels[max(first - follows_on, 0) : first + 1].max(), end
+        labels[first:stop] = max(touched, 0) or number  # windows that overlap are one, as are moments or days in a row
     return Subject(members, times, clock, labels, windows)

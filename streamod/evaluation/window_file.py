@@ -10,18 +10,16 @@ import numpy as np
 import polars as pl
 
 from streamod.core.alert import format_time
-from streamod.core.arrays import Floats
 from streamod.core.errors import ConfigError
 from streamod.core.series import Series
 from streamod.core.text import excerpt, plural, printable
 from streamod.evaluation.truth import Claim, Truth
 from streamod.evaluation.window_table import END, SERIES, START, Row, read_rows
+from streamod.evaluation.window_times import read_windows
 from streamod.formats.columns import NAME_FIELDS, written_series
 from streamod.formats.options import FieldOptions
-from streamod.formats.times import TimeReader
 from streamod.formats.truth import TRUTH_WORDS
 
-_DATED = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{2,4}([T ,]|$)|1\d{9}(\d{3})*$")
 _FLAG = re.compile(r"(is[ _]?)?(label|anomaly|anomalous|outlier|abnormal)", re.IGNORECASE)
 log = logging.getLogger(__name__)
 
@@ -32,7 +30,7 @@ class WindowFile:
         self._path, self._rows = path, _anomalous(read_rows(path))
         if not self._rows:
             raise ConfigError(f"{path}: holds no window")
-        self._windows = _read_windows(self._rows, options)
+        self._windows = read_windows(self._rows, options)
 
     def truth(self, watched: Sequence[Series], start: float, end: float) -> Truth:
         scope, rows = _Scope(watched, self._rows), defaultdict[bytes, list[int]](list)
@@ -97,24 +95,3 @@ def _anomalous(rows: list[Row]) -> list[Row]:
             for row in rows:
                 del row.cells[name]
     return rows
-
-
-def _read_windows(rows: list[Row], options: FieldOptions) -> Floats:
-    for row in rows:
-        if not row.cells.get(START):
-            raise ConfigError(f"{row.place}: the window has no 'start'")
-    if END not in (first := rows[0]).cells:  # else a window would shrink to a moment unnoticed
-        for name in (name for name, text in first.cells.items() if name != START and _DATED.match(text)):
-            raise ConfigError(f"{first.place}: {excerpt(name)} holds a time; to end the window, call that column 'end'")
-    written = [text for row in rows for text in (row.cells[START], row.cells.get(END) or row.cells[START])]
-    reader, cells = TimeReader(options), pl.Series(written)
-    times = reader.parse(cells)
-    if times.doubtful.any():  # a later date may have shown the order
-        times = reader.parse(cells)
-    for at in np.flatnonzero(np.isnan(times.earlier) | times.doubtful)[:1].tolist():
-        problem = "could have the day or the month first" if times.doubtful[at] else "is not a time"
-        raise ConfigError(f"{rows[at // 2].place}: {excerpt(written[at])} {problem}; write it like 2026-03-01 10:15")
-    windows = times.earlier.reshape(-1, 2)
-    for at in np.flatnonzero(windows[:, 1] < windows[:, 0])[:1].tolist():
-        raise ConfigError(f"{rows[at].place}: the window ends before it starts")
-    return windows

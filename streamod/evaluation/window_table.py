@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from threading import Event
 from typing import Any, NamedTuple
@@ -20,11 +21,17 @@ from streamod.sources.file_bytes import starts_as_parquet, utf8_blocks
 
 MAX_BYTES = 64 << 20
 START, END, SERIES = "start", "end", "series"
-_ENDING = r"([ _-]?(s?[ _-]?at|time|timestamp|date|datetime|ts))?( ?\(.*\))?"
-_NAMES = {
-    START: re.compile(rf"((window|incident|anomaly|time)[ _-]?)?(start|started|begin|from|since){_ENDING}"),
-    END: re.compile(rf"((window|incident|anomaly|time)[ _-]?)?(end|ended|stop|to|until|resolved){_ENDING}"),
+DAYS = {START: "start day", END: "end day"}  # for a date that has a column of its own, beside the time of day
+_SUBJECT = r"((window|incident|anomaly|outage|alert|event|time|date)[ _.-]?)?"
+_ENDING = r"([ _.-]?(s?[ _-]?at|on|time|timestamp|date|datetime|day|ts))?([ _]utc)?( ?\(.*\))?"
+# A tracker's export may have several of these. The first is nearest to when the anomaly itself began or ended.
+_WORDS = {
+    START: ("start|started|begin|began|from|since", "occurred|detected|fired|triggered", "opened|created|reported"),
+    END: ("end|ended|stop|stopped|finish|finished|to|until", "recovered|restored|cleared", "resolved|fixed", "closed"),
 }
+_NAMES = {role: [re.compile(f"{_SUBJECT}({words}){_ENDING}") for words in ranks] for role, ranks in _WORDS.items()}
+_NAMES[START].append(re.compile("|".join([*map(re.escape, TIME_FIELDS), "day", "month"])))  # a lone time
+_DAY_NAME = re.compile(r"(date|day)(?![ _-]?time)")
 _FENCE_OR_COMMENT = re.compile(r"^(```|//)[^\r\n]*", re.MULTILINE)
 _TIME_LIKE = re.compile(r"\d+([.,]\d+)?|\d.*[-/.:].*\d\w*")
 
@@ -60,11 +67,19 @@ def _too_large(path: Path) -> ConfigError:
 
 
 def _renamed(header: list[str]) -> list[str]:
-    """A lone time is a window that ends where it starts."""
+    return list(_with_roles(tuple(header)))
+
+
+@lru_cache(64)
+def _with_roles(header: tuple[str, ...]) -> list[str]:
     names = [tidy(name.strip().lstrip("#")) for name in header]
-    names = [next((role for role, form in _NAMES.items() if form.fullmatch(n.lower())), n) for n in names]
-    if START not in names and (times := [at for at, name in enumerate(names) if name.lower() in TIME_FIELDS]):
-        names[times[0]] = START
+    for role, forms in _NAMES.items():
+        ranks = ([at for at, name in enumerate(names) if form.fullmatch(name.lower())] for form in forms)
+        if found := next(filter(None, ranks), None):
+            found.sort(key=lambda at: bool(_DAY_NAME.search(names[at].lower())))
+            if len(found) > 1 and _DAY_NAME.search(names[found[-1]].lower()):
+                names[found[-1]] = DAYS[role]
+            names[found[0]] = role
     return names
 
 

@@ -98,7 +98,8 @@ def _joined(trace: Trace, most: int) -> list[list[float]]:
 
 
 def _incident(incident: Incident) -> dict[str, Any]:
-    return page.Incident(incident.worst, incident.resolved_at).shown() | {"labelled": incident.labelled}
+    shown = page.Incident(incident.worst, incident.resolved_at).shown()
+    return shown | {"resolution": incident.resolution, "labelled": incident.labelled}
 
 
 def _distribution(traces: Sequence[Trace]) -> list[int]:

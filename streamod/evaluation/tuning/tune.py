@@ -9,7 +9,7 @@ from streamod.config.rewriting import Draft
 from streamod.core.errors import InputError
 from streamod.core.text import plural
 from streamod.evaluation.inputs import Range, replayable
-from streamod.evaluation.labelling import Labelling
+from streamod.evaluation.labelling import Labelling, mention_answers, without_answers
 from streamod.evaluation.measures import EventCounts
 from streamod.evaluation.replay import Progress, Replay
 from streamod.evaluation.result import days_in_words
@@ -37,15 +37,17 @@ class Tuned(NamedTuple):
 
 def tune(config: Config, draft: Draft, goal: Goal, progress: Progress) -> Tuned:
     """Makes its changes in the draft of the config."""
-    sources = replayable(config.sources, goal.range)
+    answers = set[str]()
+    sources = without_answers(replayable(config.sources, goal.range), answers)
     labelling = Labelling(goal.labels, sources) if goal.labels else None
     sources = labelling.sources if labelling else sources
     replay, add = Replay(sources, progress), labelling.add if labelling else lambda _: None
     history = History(config.model_copy(update={"sources": sources}), replay, add, again=labelling is not None)
     if not any(len(sheet.lines.series) for sheet in history.sheets.values()):
         raise InputError("no sample got a score, so there is nothing to tune")
-    if labelling and labelling.column:
-        draft.ignore_field(labelling.column)
+    mention_answers(answers, labelling is not None)
+    for name in filter(None, [labelling and labelling.column, *sorted(answers)]):
+        draft.ignore_field(name)
     findings = [f"Tuned on {plural(replay.samples, 'sample')} over {days_in_words(history.days)}."]
     places = {settings.name: index for index, settings in enumerate(config.detectors)}
     if not labelling:
