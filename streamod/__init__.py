@@ -1,17 +1,17 @@
 """A streaming anomaly detector for live metrics.
 
-`detect` scores a pandas table, a `Monitor` takes one table after another, and `explain` says what is odd about a
-row. Each detector is also a river anomaly detector.
+`detect` scores a pandas table or a file, a `Monitor` takes one table after another, and `explain` says what is
+odd about a row. Each detector is also a river anomaly detector.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from streamod.api.detection import detect as detect
     from streamod.api.explanation import explain as explain
     from streamod.api.monitor import Monitor as Monitor
     from streamod.api.monitor import Update as Update
-    from streamod.api.monitor import detect as detect
     from streamod.api.river_detectors import Auto as Auto
     from streamod.api.river_detectors import Gaussian as Gaussian
     from streamod.api.river_detectors import HalfSpaceTrees as HalfSpaceTrees
@@ -30,8 +30,9 @@ else:
     _HOMES = {
         name: f"streamod.{module}"
         for module, names in {
+            "api.detection": "detect",
             "api.explanation": "explain",
-            "api.monitor": "Monitor Update detect",
+            "api.monitor": "Monitor Update",
             "api.river_detectors": "Auto Gaussian HalfSpaceTrees IsolationForest Joint OneClassSVM ZScore",
             "aspects.case": "Case",
             "aspects.ipath": "IsolationPath",

@@ -1,27 +1,29 @@
 """Says in which columns a row of a pandas table stands out."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from datetime import date
 from inspect import signature
 from numbers import Integral
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
-from streamod.api.keys import config_of, field_name, field_options, split_keys
+from streamod.api.keys import SOURCE_KEYS, config_of, field_name, field_options, split_keys
 from streamod.api.peers import Survey
 from streamod.api.tables import Data, FrameReader, as_frame
 from streamod.aspects.case import Case, OwnScore
 from streamod.aspects.ipath import IsolationPath
 from streamod.aspects.search import Search, choose_search
 from streamod.core.errors import ConfigError, suggest
-from streamod.formats.options import FieldOptions
 
 
 def explain(
     data: Data,
-    row: int | None = None,
+    row: Hashable = None,
     *,
+    position: int | None = None,
+    label: Hashable = None,
     at: str | float | date | None = None,
     min_size: int = 1,
     max_size: int = 4,
@@ -35,7 +37,9 @@ def explain(
 
     Args:
         data: A table, read as `detect` reads it.
-        row: The row's position, counted from 0.
+        row: The row's position, counted from 0, or its label in the index. A number that could be either is refused.
+        position: Its position, in place of `row`.
+        label: Its label, as `idxmax` gives it, in place of `row`.
         at: Its time, in place of `row`.
         min_size: The fewest columns in a set, for a search that is given by name.
         max_size: The most.
@@ -48,31 +52,60 @@ def explain(
     Returns:
         A row for each set, most outlying first, with its `features` and its `score`.
 
-    >>> import numpy as np
     >>> frame = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 3)), columns=["cpu", "disk", "memory"])
     >>> frame["traffic"] = 100 * frame["cpu"] + np.sin(frame.index)
     >>> frame.loc[17, ["cpu", "traffic"]] = 1, -100
     >>> explain(frame, row=17).features[0]
     ['cpu', 'traffic']
     """
-    if (row is None) == (at is None):
-        raise ConfigError("say which row to explain with either 'row' or 'at'")
-    if not isinstance(row, Integral | None):
-        raise ConfigError(f"'row' is a position, counted from 0, not {row!r}; give a time as 'at'")
+    if sum(each is not None for each in (row, position, label, at)) != 1:
+        raise ConfigError("say which row to explain with either 'row' or 'at', or with 'position' or 'label'")
+    if not isinstance(position, Integral | None):
+        raise ConfigError(f"'position' is a number, counted from 0, not {position!r}")
     if unknown := list(split_keys(keys)[0]):
-        valid = {*signature(explain).parameters, *FieldOptions.model_fields} - {"keys"}
+        valid = {*signature(explain).parameters, *SOURCE_KEYS} - {"keys"}
         raise ConfigError(f"{unknown[0]}: unknown key; {suggest(unknown[0], valid)}")
     frame, config = as_frame(data), config_of({"type": "zscore", "match": match}, keys)
     options = field_options(config)
-    survey = Survey(FrameReader(options).read(frame), config.detectors[0].match)
-    peers = survey.peers(survey.row_at(str(at), options) if row is None else row)
-    named_weights = {field_name(label): weight for label, weight in (weights or {}).items()}
+    if row is not None:
+        position = _position_of_row(frame.index, row)
+    elif label is not None:
+        position = _position_of_label(frame.index, label)
+    survey = Survey([FrameReader(options).read(frame)], config.detectors[0].match)
+    peers = survey.peers(survey.row_at(str(at), options) if position is None else int(position))
+    named_weights = {field_name(column): weight for column, weight in (weights or {}).items()}
     case = Case(peers.values, peers.names, peers.row, score, named_weights)
     ranking = case.ranked(
         (choose_search(search, case, min_size, max_size) if isinstance(search, str) else search)(case)
     )
-    labels = {field_name(label): label for label in frame.columns}
+    labels = {field_name(column): column for column in frame.columns}
     return pd.DataFrame(
         [([labels.get(name, name) for name in features], score) for features, score in ranking],
         columns=["features", "score"],
     )
+
+
+def _position_of_row(index: pd.Index, row: Hashable) -> int:
+    """`idxmax` gives a label and `argmax` a position, so a number that could be either is refused."""
+    if not isinstance(row, Integral):
+        return _position_of_label(index, row)
+    number = int(row)
+    labelled = np.flatnonzero(index == number).tolist() if pd.api.types.is_numeric_dtype(index) else []
+    if labelled in ([], [number]):
+        return number
+    if -len(index) <= number < len(index):
+        raise ConfigError(
+            f"row={number} is both a position and the index label of another row; write label={number} for a result "
+            f"of idxmax, or position={number}"
+        )
+    return _position_of_label(index, row)
+
+
+def _position_of_label(index: pd.Index, label: Hashable) -> int:
+    try:
+        found = np.atleast_1d(np.arange(len(index))[index.get_loc(label)])
+    except (KeyError, TypeError, pd.errors.InvalidIndexError):
+        raise ConfigError(f"no row has the index label {label!r}; give a time as 'at'") from None
+    if len(found) != 1:
+        raise ConfigError(f"{len(found):,} rows have the index label {label!r}; give 'position', or 'at' with 'match'")
+    return int(found[0])

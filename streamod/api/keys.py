@@ -2,21 +2,28 @@
 
 import re
 from collections.abc import Hashable, Mapping
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from streamod.config.load import parse_config
 from streamod.config.model import Config
 from streamod.core.errors import ConfigError
 from streamod.formats.options import FieldOptions
+from streamod.sources.base import SourceSettings
+from streamod.sources.text import TextSourceSettings
 
+FilePath = str | PathLike[str]
+SOURCE_KEYS = TextSourceSettings.model_fields.keys() - SourceSettings.model_fields.keys()
 _SECTION = re.compile(r"^(detectors|sources)\[0\](\.|: )", re.MULTILINE)
 _LISTS = ("labels", "values", "ignore", "features", "group_by", "calendar")
 
 
-def config_of(detector: Mapping[str, Any], fields: Mapping[str, Any]) -> Config:
-    """One detector, and one source that only says how fields are read."""
+def config_of(detector: Mapping[str, Any], fields: Mapping[str, Any], path: FilePath | None = None) -> Config:
+    """One detector, and one source. Without a path, that only says how fields are read."""
+    source = {"type": "stdin"} if path is None else {"type": "file", "path": Path(path).expanduser()}
     try:
-        return parse_config({"sources": [{"type": "stdin", **_plain(fields)}], "detectors": [_plain(detector)]})
+        return parse_config({"sources": [source | _plain(fields)], "detectors": [_plain(detector)]})
     except ConfigError as error:
         raise ConfigError(_SECTION.sub("", str(error))) from None
 
@@ -33,9 +40,7 @@ def split_keys(keys: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]
     >>> split_keys({"k": 4, "labels": ["core"]})
     ({'k': 4}, {'labels': ['core']})
     """
-    fields = {
-        key: value for key, value in keys.items() if key in FieldOptions.model_fields and not isinstance(value, Mapping)
-    }
+    fields = {key: value for key, value in keys.items() if key in SOURCE_KEYS and not isinstance(value, Mapping)}
     return {key: value for key, value in keys.items() if key not in fields}, fields
 
 

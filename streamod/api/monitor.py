@@ -1,13 +1,9 @@
 """Scores pandas tables with the engine of `streamod run`."""
 
-import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from inspect import currentframe
-from itertools import chain, islice, takewhile
 from os import PathLike
-from traceback import walk_stack
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -16,23 +12,26 @@ import pandas as pd
 
 from streamod.api.keys import config_of, field_name, field_options, split_keys
 from streamod.api.label_columns import LabelColumns
+from streamod.api.ordering import Overlap, in_time_order
 from streamod.api.origins import UNKNOWN, Origins
-from streamod.api.score_frame import ScoreFrame
+from streamod.api.score_frame import ScoreFrame, Texts
 from streamod.api.tables import Data, FrameReader, as_frame
+from streamod.api.warning import warn
+from streamod.config.arguments import with_timezone
 from streamod.config.model import Config
+from streamod.core.arrays import Indices
 from streamod.core.batch import Samples
-from streamod.core.durations import Span
 from streamod.core.errors import ConfigError, InputError
 from streamod.core.report import Report
 from streamod.detectors.base import ModelSettings
-from streamod.engine.warm_up import splitting_label
+from streamod.engine.apart import scored_apart
 from streamod.engine.watch import Watch
 from streamod.joins.feature_join import FeatureJoin
 from streamod.runtime.assembly import build_engine
-from streamod.sources.file_order import oldest_first, time_steps
 
 DetectorBlock = str | Mapping[str, Any] | None
-_DISORDER = 0.2  # the share of steps in time that go the other way
+_EVERYDAY = ("missing_value", "repeated")  # counted, but worth no warning
+_ROWS_TO_JUDGE_BY = 50  # a feature that none of so many rows held is likely misspelled
 
 
 class Update(NamedTuple):
@@ -43,7 +42,7 @@ class Update(NamedTuple):
 class Monitor:
     """Takes one table after another, and gives their scores and alerts. It has the arguments of `detect`.
 
-    How the rows are cut into tables changes no result. `rejected` counts what could not be read, by reason.
+    How the rows are cut into tables changes no result. `rejected` counts the samples that were skipped, by reason.
 
     >>> monitor = Monitor("zscore", warm_up=5)
     >>> monitor.update(pd.Series([20.0, 21, 19, 20, 21, 19, 20], name="cpu")).alerts
@@ -63,27 +62,51 @@ class Monitor:
         (watch,) = self._engine.detectors
         assert isinstance(watch, Watch)
         self._watch, self._origins = watch, Origins(self._engine, watch)
+        self._overlap, self._rows_given, self._series_checked = Overlap(self._engine), 0, 1
         self._labels = LabelColumns(watch.settings.name)
         if history is not None:
             self._train(FrameReader(field_options(config)).read(as_frame(history)))
 
     def update(self, data: Data) -> Update:
-        """Scores the rows in order, and learns them."""
+        """Scores the rows oldest first, and learns them. Samples that an earlier table held are skipped."""
         frame = as_frame(data)
-        return self._score(frame, self._reader.read(frame), is_last=False)
+        blocks = self._blocks(frame)
+        fresh = self._overlap.remove([samples for samples, _ in blocks])
+        update = self._score(frame, zip(fresh, (rows for _, rows in blocks), strict=True), is_last=False)
+        self._rows_given += len(frame)
+        if self._rows_given >= _ROWS_TO_JUDGE_BY > self._rows_given - len(frame):
+            for doubt in self._watch.router.doubts():
+                warn(f"detector {self._watch.settings.name} {doubt}")
+        return update
 
     def finish(self) -> Update:
         """Scores the rows of features that still wait for a metric. Only a long table leaves any."""
         return self._score(pd.DataFrame(), [], is_last=True)
 
-    def _train(self, history: Iterator[Samples]) -> None:
-        for report in self._engine.train(self._watch, oldest_first(history)):
+    def _blocks(self, frame: pd.DataFrame) -> list[tuple[Samples, Indices]]:
+        return list(in_time_order(self._reader.read(frame), bool(self._watch.settings.features)))
+
+    def _train(self, history: Samples) -> None:
+        blocks = in_time_order(history, bool(self._watch.settings.features))
+        for report in self._engine.train(self._watch, (samples for samples, _ in blocks)):
             self._count(report)
         if not self._watch.state["progress"]["trained"].any():
             raise InputError(f"train: {self._first_rejection or 'holds no sample that the detector matches'}")
         self._first_rejection, self._accepted = "", 0
 
-    def _score(self, frame: pd.DataFrame, blocks: Iterable[Samples], is_last: bool, backwards: bool = False) -> Update:
+    def _process(self, samples: Samples) -> Report:
+        report = self._engine.process(samples)
+        self._count(report)
+        if len(self._watch.slots) > self._series_checked:
+            if problem := scored_apart(self._watch.settings, self._watch.slots.keys):
+                raise ConfigError(problem)
+            self._series_checked = len(self._watch.slots)
+        return report
+
+    def _texts(self, is_one_series: bool) -> Callable[[Indices], Texts]:
+        return partial(self._labels.of, keys=self._watch.slots.keys, is_one_series=is_one_series)
+
+    def _score(self, frame: pd.DataFrame, blocks: Iterable[tuple[Samples, Indices]], is_last: bool) -> Update:
         settings, done, alerts = self._watch.settings, 0, []
         joined, is_one_series = bool(settings.features), not settings.match.text
         whole_rows = (
@@ -93,11 +116,8 @@ class Monitor:
         )
         aligned, more_may_come = whole_rows or not joined, not (is_last or whole_rows)
         scores = ScoreFrame(len(frame) * (1 if whole_rows else len(frame.columns)) + self._waiting())
-        for samples in blocks:
-            rows = np.arange(done, done + len(samples.times))
-            rows, done = len(frame) - 1 - rows if backwards else rows, done + len(rows)
-            report = self._engine.process(samples)
-            self._count(report)
+        for samples, rows in blocks:
+            report, done = self._process(samples), done + len(rows)
             alerts += report.alerts
             origins = self._origins.of(report.scored, samples, rows)
             for scored, origin in zip(report.scored, origins, strict=True):
@@ -112,8 +132,7 @@ class Monitor:
             for scored in report.scored:
                 scores.add(scored, np.full(len(scored.slots), UNKNOWN))
         index = self._origins.settle(*scores.rows(), frame.index, more_may_come)
-        texts = partial(self._labels.of, keys=self._watch.slots.keys, is_one_series=is_one_series)
-        table = scores.frame(index, aligned and len(index) == done, texts)
+        table = scores.frame(index, aligned and len(index) == done, self._texts(is_one_series))
         return Update(table, [alert.line() for alert in alerts])
 
     def _waiting(self) -> int:
@@ -124,67 +143,10 @@ class Monitor:
     def _count(self, report: Report) -> None:
         self._accepted += report.accepted
         for reason, size, describe, _ in report.rejections:
-            if reason not in self.rejected and reason != "missing_value":  # gaps are everyday fare in pandas
-                _warn(describe(0) + (f" (and {size - 1:,} more like it)" if size > 1 else ""))
+            if reason not in self.rejected and reason not in _EVERYDAY:
+                warn(describe(0) + (f" (and {size - 1:,} more like it)" if size > 1 else ""))
             self._first_rejection = self._first_rejection or describe(0)
             self.rejected[reason] += size
-
-
-class _Backfill(Monitor):
-    """Scores one whole table, which may run newest first."""
-
-    _overrides = MappingProxyType({"for_": Span(samples=10**9)})  # scores do not depend on it, and no alert is written
-
-    def scores(self, frame: pd.DataFrame) -> pd.DataFrame:
-        blocks = self._reader.read(frame)
-        first = list(islice(blocks, 1))
-        blocks = oldest_first(chain(first, blocks))
-        oldest = list(islice(blocks, 1))
-        backwards = bool(first) and oldest[0] is not first[0]
-        scores = self._score(frame, chain(oldest, blocks), is_last=True, backwards=backwards).scores
-        if len(frame) and not self._accepted:
-            raise InputError(f"no sample could be read: {self._first_rejection or 'no column holds a number'}")
-        for doubt in (self._engine.doubts() or self._doubts(first)) if len(frame) else ():
-            _warn(doubt)
-        return scores
-
-    def _doubts(self, first: list[Samples]) -> list[str]:
-        """Two slips that are common in a table, and that leave scores which look right."""
-        doubts, watch = [], self._watch
-        if min(steps := time_steps(first)) > _DISORDER * sum(steps):
-            doubts.append("the rows are not in order of time, and were scored as they stand; sort them first")
-        progress = watch.state["progress"]
-        cold = np.count_nonzero((progress["count"] > 0) & ~progress["warm"])
-        if cold and (label := splitting_label(watch.slots.keys, progress, watch.settings.warm_up)):
-            doubts.append(
-                f"{cold:,} of {len(watch.slots):,} series never left warm-up, so their rows have no score;"
-                f" if the field {label!r} names no series, list it under 'ignore'"
-            )
-        return doubts
-
-
-def detect(data: Data, detector: DetectorBlock = None, **keys: Any) -> pd.DataFrame:
-    """Scores each sample against those before it. A score above 1 is anomalous, and warm-up has no score.
-
-    Args:
-        data: A Series or DataFrame. Numeric columns are metrics and text columns are labels. Times come from a
-            `DatetimeIndex` or a time column; with neither, rows are a second apart.
-        detector: A type, or a block as in a config. The default is `auto`, or `joint` with `features`.
-        keys: Any key of the detector or of a source. `for` is spelled `for_`, and `train` may also be a table.
-
-    Returns:
-        The columns of the `scores` sink, under the index of `data`. A table with several metrics has its index
-        repeated for each, unless they are scored together as `features`.
-
-    >>> cpu = pd.Series(20 + np.sin(np.arange(300)), pd.date_range("2026-03-01", periods=300, freq="min"), name="cpu")
-    >>> cpu.iloc[250] = 97
-    >>> scores = detect(cpu, direction="up")
-    >>> list(scores.columns)
-    ['time', 'detector', 'name', 'value', 'score', 'expected', 'lower', 'upper', 'raw']
-    >>> scores.score.idxmax()
-    Timestamp('2026-03-01 04:10:00')
-    """
-    return _Backfill(detector, **keys).scores(as_frame(data))
 
 
 def _configure(
@@ -203,11 +165,5 @@ def _configure(
     (settings,) = config.detectors
     if not isinstance(settings, ModelSettings):
         raise ConfigError(f"{settings.type} gives no scores; use it with `streamod run`")
-    if "timezone" in fields and "timezone" not in settings.model_fields_set:
-        held_back |= {"timezone": fields["timezone"]}
-    return config.model_copy(update={"detectors": [settings.model_copy(update=held_back)]}), history
-
-
-def _warn(message: str) -> None:
-    inside = takewhile(lambda step: step[0].f_globals is globals(), walk_stack(currentframe()))
-    warnings.warn(f"streamod: {message}", stacklevel=1 + len(list(inside)))
+    config = config.model_copy(update={"detectors": [settings.model_copy(update=held_back)]})
+    return with_timezone(config, fields.get("timezone")), history

@@ -1,8 +1,10 @@
 """River's anomaly detector interface, over any of streamod's models."""
 
 import struct
-from collections.abc import Callable, Hashable, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Mapping
 from datetime import UTC, datetime
+from difflib import get_close_matches
 from inspect import Parameter, Signature
 from math import isfinite, nan
 from operator import itemgetter
@@ -13,6 +15,7 @@ from river.base import AnomalyDetector
 
 from streamod.api.keys import config_of
 from streamod.api.lane import Lane, Row
+from streamod.api.warning import warn
 from streamod.core.errors import InputError
 from streamod.core.text import excerpt
 from streamod.detectors import DETECTORS
@@ -22,6 +25,7 @@ Features = Mapping[Any, Any]
 Time = float | datetime | None
 
 REPLAYED_ROWS = 1024
+_MOST_ABSENCES = 50
 _SHARED_KEYS = ("features", "sensitivity", "direction", "min_deviation", "warm_up")
 _NUMBERS = (float, int, np.number)
 _IRREGULAR = (KeyError, TypeError, OverflowError, struct.error)  # a feature is absent, new, None or no number
@@ -42,7 +46,24 @@ class _Detector(AnomalyDetector):
             setattr(self, key, value)
         self._keys = {key: value for key, value in keys.items() if value is not None and key != "features"}
         self._listed = [self.features] if isinstance(self.features, str) else list(self.features or ())
+        self._absences = Counter[Hashable]()
         self._start()
+
+    def _check_names(self, x: Features, learned: Collection[Hashable]) -> None:
+        """Warns once of a feature that the rows do not hold, as the model would score 0 without it for ever."""
+        wanted = self._listed or learned
+        absent = [name for name in wanted if name not in x] if x else []
+        holds_none = len(absent) == len(wanted)
+        for name in absent if self._listed or holds_none else ():
+            self._absences[name] += 1
+            if (count := self._absences[name]) not in (1, _MOST_ABSENCES):
+                continue
+            others = {str(key).lower(): key for key in x if key not in wanted}
+            alike = [others[text] for text in get_close_matches(str(name).lower(), others, 1, 0.8)]
+            if alike or (holds_none and self._listed) or count == _MOST_ABSENCES:
+                self._absences[name] = _MOST_ABSENCES
+                advice = f"did you mean {alike[0]!r}?" if alike else f"it has {excerpt(', '.join(map(str, x)), 200)}"
+                warn(f"the row lacks the feature {name!r}, which is taken as a gap; {advice}")
 
     def _start(self) -> None:
         raise NotImplementedError
@@ -68,6 +89,7 @@ class EachAlone(_Detector):
                 score = self._lanes[name].score(x[name], time)
             except _IRREGULAR:
                 value = _number(x, name)
+                self._check_names(x, self._lanes)
                 score = self._lanes[name].score(value, time) if name in self._lanes else 0.0
             if score > highest:
                 highest = score
@@ -79,6 +101,7 @@ class EachAlone(_Detector):
             try:
                 self._lanes[name].learn(x[name], time)
             except _IRREGULAR:
+                self._check_names(x, ())
                 if isfinite(value := _number(x, name)):
                     if name not in self._lanes:
                         self._lanes[name] = Lane(self._settings, 1)
@@ -98,6 +121,7 @@ class Together(_Detector):
         try:
             return self._lane.score(self._pick(x), time)
         except _IRREGULAR:
+            self._check_names(x, self._names)
             return self._lane.score(self._row(self._numbers(x)), time)
 
     def learn_one(self, x: Features, t: Time = None) -> None:
@@ -107,7 +131,7 @@ class Together(_Detector):
                 self._lane.learn(self._pick(x), time)
                 return
             except _IRREGULAR:
-                pass
+                self._check_names(x, ())
         numbers = self._numbers(x)
         if new := numbers.keys() - self._names:
             self._widen(sorted(new, key=str), self._lane.latest())

@@ -2,8 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,9 +23,6 @@ if TYPE_CHECKING:
 else:
     Data = pd.DataFrame | pd.Series
 
-_FIRST_ROWS = 256  # a field's role is learned from its first value, which is slow to find in a long block
-_BLOCK_ROWS = 1 << 15
-_BLOCK_CELLS = 1 << 17
 _DATE = re.compile(r"\d{4}-\d\d-\d\d($|[T ]\d)")  # as a `date` or unparsed text starts
 _TEMPORAL = (pd.DatetimeIndex, pd.PeriodIndex, pd.TimedeltaIndex)
 
@@ -55,20 +50,15 @@ class FrameReader:
     def __init__(self, options: FieldOptions) -> None:
         self._options = options
         self._table = Table(options, RowClock())
-        self._names: list[str] = []
 
-    def read(self, frame: pd.DataFrame) -> Iterator[Samples]:
-        """Blocks that hold a row for each row of the table."""
+    def read(self, frame: pd.DataFrame) -> Samples:
+        """With a row for each row of the table."""
         names = [field_name(label) for label in frame.columns.tolist()]
         if len(set(names)) < len(names):
             raise InputError(f"two columns are called {Counter(names).most_common(1)[0][0]!r}")
         fields = {name: _cells(column) for name, (_, column) in zip(names, frame.items(), strict=True)}
         table = pl.DataFrame(fields | self._index_fields(frame.index, names))
-        usual = min(max(_BLOCK_CELLS // max(len(names), 1), 16 * _FIRST_ROWS), _BLOCK_ROWS)
-        start, size, self._names = 0, usual if names == self._names else _FIRST_ROWS, names
-        while start < table.height:
-            yield read_frame(self._table, table.slice(start, size), partial(_place, start))
-            start, size = start + size, usual
+        return read_frame(self._table, table, "row {}".format) if table.height else Samples.rejected()
 
     def _index_fields(self, index: pd.Index, columns: list[str]) -> dict[str, pl.Series]:
         """Dates are the time. Another level is a label if it is text, an id beside dates, or in `labels`."""
@@ -92,10 +82,6 @@ class FrameReader:
 
 def _holds_dates(level: pd.Index) -> bool:
     return isinstance(level, _TEMPORAL) or any(_DATE.match(str(label)) for label in level[:1])
-
-
-def _place(first: int, row: int) -> str:
-    return f"row {first + row}"
 
 
 def _cells(column: "pd.Series[Any]") -> pl.Series:

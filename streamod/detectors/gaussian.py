@@ -14,7 +14,7 @@ from streamod.core.durations import Span
 from streamod.core.errors import suggest
 from streamod.core.scores import HIGHEST_SCORE, Rows, Scores
 from streamod.detectors.base import Model, ModelSettings
-from streamod.detectors.half_life import HalfLife, decay_per_sample
+from streamod.detectors.half_life import HalfLife, forgetting
 from streamod.detectors.reshaping import RESHAPINGS, Transform
 from streamod.kernels.gaussian import MOMENTS, TERM, score_and_learn
 
@@ -37,9 +37,13 @@ class GaussianSettings(ModelSettings):
     false_alert_rate: float | None = Field(None, ge=1e-15, lt=1)
     """The share of samples that score above 1 if the data is Gaussian. Without `epsilon`, the default is 1e-5."""
     half_life: HalfLife = Span(samples=1000)
-    """Samples or time after which a sample counts half, or `never`."""
+    """Samples or time after which a sample counts half, or `never`, which is the default with `learn: false`."""
     transform: Transform = "none"
     """`log`, `log1p`, `sqrt` or `cbrt`, for skewed metrics: one for all, or by feature, like `{latency: log}`."""
+
+    @property
+    def relates_metrics(self) -> bool:
+        return self.covariance == "full"
 
     def model(self, width: int) -> Model:
         return GaussianModel(self, width)
@@ -77,8 +81,7 @@ class GaussianModel(Model):
             full,
             math.log(settings.epsilon) if settings.epsilon else math.nan,
             np.concatenate([limits[:1], limits]),  # by rank, which is 0 while every feature is constant
-            decay_per_sample(settings.half_life),
-            settings.half_life.seconds,
+            *forgetting(settings, settings.half_life),
             np.array([0.0] * metrics + [_LEAST_CALENDAR_DEVIATION[name] for name in settings.calendar]),
         )
         self._scratch = (np.empty(width, TERM), np.empty(width), np.empty((side, side)))
@@ -93,7 +96,7 @@ class GaussianModel(Model):
         return super().bind(rows, scores) if self._transforms else self._call(rows, scores)
 
     def _call(self, rows: Rows, scores: Scores) -> Callable[[], object]:
-        arguments = (*rows, self.state["moments"], self.state["factors"], *self._rule, *self._scratch, *scores)
+        arguments = (*rows, self.state["moments"], self.state["factors"], *self._rule, *self._scratch, *scores[:3])
         return partial(score_and_learn, *arguments)
 
     def _run_plain(self, rows: Rows) -> Scores:
@@ -106,7 +109,8 @@ class GaussianModel(Model):
         values = rows.values.copy()
         for column, reshaping in reshapings.items():
             values[:, column] = reshaping.apply(values[:, column])
-        verdicts, usual, blame = scores = self._run_plain(rows._replace(values=values))
+        scores = self._run_plain(rows._replace(values=values))
+        verdicts, usual, blame = scores[:3]
         with np.errstate(over="ignore"):
             for column, reshaping in reshapings.items():
                 usual[:, column] = reshaping.undo(usual[:, column])

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from streamod.core.durations import Span, parse_span
 from streamod.core.settings import written_as
+from streamod.detectors.base import ModelSettings
 
 NEVER = Span()
 
@@ -19,6 +20,11 @@ def _parse(value: object) -> Span:
 HalfLife = Annotated[Span, written_as(_parse, lambda span: "never" if span == NEVER else str(span))]
 
 
-def decay_per_sample(half_life: Span) -> float:
-    """The share of its weight that history loses with each sample; 0 unless the half-life counts samples."""
-    return 1 - 0.5 ** (1 / half_life.samples) if half_life.samples else 0.0
+def forgetting(settings: ModelSettings, half_life: Span) -> tuple[float, float]:
+    """The share of its weight that history loses with each sample, or the half-life in seconds. The other is 0.
+
+    A model that only learns its training data weighs all of it equally, unless it was given a half-life.
+    """
+    if not settings.learn and "half_life" not in settings.model_fields_set:
+        half_life = NEVER
+    return (1 - 0.5 ** (1 / half_life.samples) if half_life.samples else 0.0), half_life.seconds

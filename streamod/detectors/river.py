@@ -40,6 +40,10 @@ class RiverSettings(ModelSettings):
     window: int = Field(5000, ge=32, le=1_000_000)
     """The model has learned at least so many of the latest rows, and fewer than twice as many."""
 
+    @property
+    def relates_metrics(self) -> bool:
+        return SCALINGS.get(self.recipe().scorer.kind.__name__) != foreign.AS_GIVEN
+
     def model(self, width: int) -> Model:
         return RiverModel(self, width)
 

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -17,18 +17,23 @@ from streamod.kernels.ranges import RANGE
 from streamod.kernels.trees import Forest
 
 DEFAULT_WINDOW = 50_000
+LONGEST_WINDOW = 1_000_000_000
 
 Trees = Annotated[int, Field(ge=1, le=1000)]
 
 
 class SamplingSettings(ModelSettings):
-    window: int = Field(DEFAULT_WINDOW, ge=32, le=1_000_000_000)
-    """About how many of the latest rows the model stands for. It is refitted five times in so many rows."""
+    relates_metrics: ClassVar[bool] = True
+
+    window: int = Field(DEFAULT_WINDOW, ge=32, le=LONGEST_WINDOW)
+    """About how many of the latest rows the model stands for. It is refitted five times in so many rows. With
+    `learn: false`, the default is all the training rows."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Fixes the random choices."""
 
     def recall(self) -> Recall:
-        return Recall(self.window, self.seed, frozen=not self.learn)
+        window = self.window if self.learn or "window" in self.model_fields_set else LONGEST_WINDOW
+        return Recall(window, self.seed, frozen=not self.learn)
 
 
 def sample_state(rows: int, width: int) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from streamod.core.arrays import State
 from streamod.core.durations import Span
 from streamod.core.scores import Rows, Scores
 from streamod.detectors.base import Model, ModelSettings
-from streamod.detectors.half_life import HalfLife, decay_per_sample
+from streamod.detectors.half_life import HalfLife, forgetting
 from streamod.kernels.zscore import BASELINE, score_and_learn
 
 
@@ -22,7 +22,7 @@ class ZScoreSettings(ModelSettings):
     k: PositiveFloat = 3.0
     """How many standard deviations from the mean are still normal."""
     half_life: HalfLife = Span(samples=500)
-    """Samples or time after which a sample counts half, or `never`."""
+    """Samples or time after which a sample counts half, or `never`, which is the default with `learn: false`."""
 
     def model(self, width: int) -> Model:
         return ZScoreModel(self)
@@ -31,7 +31,7 @@ class ZScoreSettings(ModelSettings):
 class ZScoreModel(Model):
     def __init__(self, settings: ZScoreSettings) -> None:
         self.state = State(baselines=BASELINE)
-        self._rule = (settings.k, decay_per_sample(settings.half_life), settings.half_life.seconds)
+        self._rule = (settings.k, *forgetting(settings, settings.half_life))
 
     def run(self, rows: Rows) -> Scores:
         scores = Scores.blank(rows)

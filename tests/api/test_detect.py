@@ -118,8 +118,8 @@ def test_a_table_with_a_gap_in_one_block_scores_as_its_parts_do(order):
 
 def test_each_result_names_its_own_series_and_shares_nothing():
     frame, monitor = fleet(), Monitor("zscore")
-    for hosts in (["web-0", "web-1"], ["web-1"], ["web-1"], ["web-0"]):
-        batch = frame[frame.host.isin(hosts)][["host", "cpu"]]
+    for day, hosts in enumerate((["web-0", "web-1"], ["web-1"], ["web-1"], ["web-0"])):
+        batch = frame[frame.host.isin(hosts)][["host", "cpu"]].shift(day, freq="D")
         scores = monitor.update(batch).scores
         assert (list(scores.host), list(scores.host.cat.categories)) == (list(batch.host), hosts)
         assert (scores.columns.name, set(scores.detector)) == (None, {"zscore"})
@@ -222,7 +222,8 @@ def test_says_when_nothing_was_scored():
         (wide(), {"train": wide(), "match": "disk"}, InputError, "train: holds no sample"),
         (wide()[["cpu", "cpu"]], {}, InputError, "two columns are called 'cpu'"),
         (pd.Series(["a", "b"], name="host"), {}, InputError, "no sample could be read"),
-        ("metrics.csv", {}, InputError, "expected a pandas Series or DataFrame, not str"),
+        ("metrics.csv", {}, ConfigError, "metrics.csv: no such file"),
+        (3, {}, InputError, "expected a pandas Series or DataFrame, not int"),
     ],
 )
 def test_mistakes_are_named(data, keys, error, message):
@@ -233,11 +234,6 @@ def test_mistakes_are_named(data, keys, error, message):
 def test_says_when_a_column_of_answers_hides_the_anomalies():
     with pytest.warns(UserWarning, match="2 of 4 series never left warm-up.*'truth'"):
         detect(wide()[["cpu"]].assign(other=1.0, truth=["normal"] * 199 + ["anomaly"]), "zscore")
-
-
-def test_says_when_rows_are_shuffled():
-    with pytest.warns(UserWarning, match="not in order of time"):
-        detect(wide().sample(frac=1, random_state=0), "zscore")
 
 
 def test_numbered_hosts_in_an_index_are_series_and_row_numbers_are_not():

@@ -73,7 +73,7 @@ def test_a_score_and_a_search_of_ones_own():
     ("frame", "keys", "error", "message"),
     [
         (metrics(), {}, ConfigError, "either 'row' or 'at'"),
-        (metrics(), {"row": "2026-03-01"}, ConfigError, "give a time as 'at'"),
+        (metrics(), {"row": "2026-03-01"}, ConfigError, "400 rows have the index label"),
         (metrics(), {"row": 1, "max_sise": 2}, ConfigError, "did you mean 'max_size'"),
         (metrics(), {"row": 400}, ConfigError, "no row 400; the input has 400 rows"),
         (metrics(), {"at": "noon"}, ConfigError, "'noon' is not a time"),

@@ -139,6 +139,7 @@ def test_a_feature_that_appears_later_is_watched_and_the_others_are_not_forgotte
 
 
 @pytest.mark.parametrize("rows", [300, 1500])
+@pytest.mark.filterwarnings("ignore:.*lacks the feature")
 def test_a_new_feature_starts_a_model_on_the_last_1024_rows(rows):
     early, late = noise(rows, "ab"), noise(100, seed=1)
     afresh = taught(streamod.Gaussian(features=list("abc"), half_life=100), early[-1024:])

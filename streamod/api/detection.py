@@ -1,0 +1,86 @@
+"""Scores one whole table or file."""
+
+from os import PathLike
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from streamod.api.keys import FilePath, config_of, split_keys
+from streamod.api.monitor import DetectorBlock, Monitor
+from streamod.api.score_frame import ScoreFrame
+from streamod.api.tables import Data, as_frame
+from streamod.api.warning import warn
+from streamod.core.durations import Span
+from streamod.core.errors import InputError
+from streamod.core.report import Scored
+from streamod.engine.warm_up import splitting_label
+from streamod.sources.file import Files, FileSettings
+
+
+def detect(data: Data | FilePath, detector: DetectorBlock = None, **keys: Any) -> pd.DataFrame:
+    """Scores each sample against those before it. A score above 1 is anomalous, and warm-up has no score.
+
+    Args:
+        data: A Series, a DataFrame, or the path of any file that `streamod run` reads. Times come from a
+            `DatetimeIndex` or a time column; with neither, rows are a second apart. Rows may be in any order.
+        detector: A type, or a block as in a config. The default is `auto`, or `joint` with `features`.
+        keys: Any key of the detector or of a source. `for` is spelled `for_`, and `train` may also be a table.
+
+    Returns:
+        The columns of the `scores` sink, under the index of `data`. A table with several metrics has its index
+        repeated for each, unless they are scored together as `features`. The scores of a file are numbered.
+
+    >>> cpu = pd.Series(20 + np.sin(np.arange(300)), pd.date_range("2026-03-01", periods=300, freq="min"), name="cpu")
+    >>> cpu.iloc[250] = 97
+    >>> scores = detect(cpu, direction="up")
+    >>> list(scores.columns)
+    ['time', 'detector', 'name', 'value', 'score', 'expected', 'lower', 'upper', 'raw']
+    >>> scores.score.idxmax()
+    Timestamp('2026-03-01 04:10:00')
+    """
+    if isinstance(data, str | PathLike):
+        (source,) = config_of({"type": "zscore"}, split_keys(keys)[1], data).sources
+        assert isinstance(source, FileSettings)
+        return _Backfill(detector, **keys).score_file(source.open())
+    return _Backfill(detector, **keys).score_table(as_frame(data))
+
+
+class _Backfill(Monitor):
+    _overrides = MappingProxyType({"for_": Span(samples=10**9)})  # scores do not depend on it, and no alert is written
+
+    def score_table(self, frame: pd.DataFrame) -> pd.DataFrame:
+        scores = self._score(frame, self._blocks(frame), is_last=True).scores
+        if len(frame):
+            self._review()
+        return scores
+
+    def score_file(self, source: Files) -> pd.DataFrame:
+        parts: list[Scored] = []
+        for samples in source.read():
+            parts += self._process(samples).scored
+        parts += self._engine.finish().scored
+        self._review()
+        ends = np.cumsum([0, *(len(part.slots) for part in parts)]).tolist()
+        scores = ScoreFrame(ends[-1])
+        for part, end in zip(parts, ends[1:], strict=True):
+            scores.add(part, np.arange(end - len(part.slots), end))
+        return scores.frame(pd.RangeIndex(ends[-1]), True, self._texts(is_one_series=False))
+
+    def _review(self) -> None:
+        if not self._accepted:
+            raise InputError(f"no sample could be read: {self._first_rejection or 'no column holds a number'}")
+        for doubt in self._engine.doubts() or self._cold_series():
+            warn(doubt)
+
+    def _cold_series(self) -> list[str]:
+        watch = self._watch
+        progress = watch.state["progress"]
+        cold = np.count_nonzero((progress["count"] > 0) & ~progress["warm"])
+        if cold and (label := splitting_label(watch.slots.keys, progress, watch.settings.warm_up)):
+            return [
+                f"{cold:,} of {len(watch.slots):,} series never left warm-up, so their rows have no score;"
+                f" if the field {label!r} names no series, list it under 'ignore'"
+            ]
+        return []
