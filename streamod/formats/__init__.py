@@ -18,6 +18,11 @@ FORMATS: "Registry[Decoder]" = Registry(
         "statsd": "statsd:StatsdDecoder",
         "access_log": "access_log:AccessLogDecoder",
         "logfmt": "logfmt:LogfmtDecoder",
+        "influx_csv": "influx_csv:InfluxCsvDecoder",
+        "query_range": "saved_query:SavedQueryDecoder",
+        "sar": "sysstat:SarDecoder",
+        "sadf": "sysstat:SadfDecoder",
+        "vmstat": "sysstat:VmstatDecoder",
         "regex": "regex:RegexDecoder",
     },
 )

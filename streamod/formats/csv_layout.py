@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from streamod.formats.cells import tidy
@@ -19,9 +19,10 @@ _REPEATED_LINES = 3  # of those above the data, as `vmstat` and joined files rep
 _KNOWN_NAMES = {*TIME_FIELDS, *NAME_FIELDS, "value"}
 _DECLARED_SEPARATOR = re.compile(r'"?sep=([\t -~])"?\s*', re.IGNORECASE)
 _UNIX_TIME = re.compile(r"\d{9,19}([.,]\d+)?")
+_SECONDS = re.compile(r"[0-9]+([.,][0-9]*)?([eE][-+]?[0-9]+)?")
 _DATE = re.compile(
     r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/])\d\d?\3(\d\d){1,2}|\d\d?\.\d\d?\.(\d{4}|\d\d(?= \d))"
-    r"|\d\d?\.?[- ][^\W\d]{3,9}\.?[- ]\d{4}|[^\W\d]{3,9} \d\d?, \d{4})([T ,].*)?"
+    r"|\d\d?\.?[- ][^\W\d]{3,9}\.?[- ]\d{4}|[^\W\d]{3,9} \d\d?, \d{4})([T ,].*)?|\d{4}-(0[1-9]|1[0-2])"
 )
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?", re.IGNORECASE)
 
@@ -96,7 +97,7 @@ def _split(text: str, number: int, separator: str) -> _Line:
         cells = []
     width = max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
     known = any(cell.lower() in _KNOWN_NAMES for cell in cells)
-    timed = any(map(_is_time, cells))
+    timed = any(map(is_time, cells))
     numeric = has_number(cells)
     # Columns may be called 200, 404 and 500, after one that is called time.
     names_numbers = numeric and cells[0].lower() in TIME_FIELDS and separator != " "
@@ -130,13 +131,24 @@ def _under_header(lines: Sequence[str], above: list[_Line], data: _Line, separat
         is_strong = bool(looks_numeric(first) or _DATE.fullmatch(first) or _CLOCK.fullmatch(first))
         is_strong |= fits(header) and any(name.lower() in (*TIME_FIELDS, "value") for name in names)
         is_strong |= data.is_timed and data.width > 2 and separator != " "
-    elif data.width == 2 and _is_time(data.cells[0]) and looks_numeric(data.cells[1]):
+    elif data.width == 2 and is_time(data.cells[0]) and looks_numeric(data.cells[1]):
         names, skip, is_strong = ["timestamp", "value"], data.number, True
+    elif data.width == 2 and _counts_up(lines[data.number :], separator):
+        names, skip, is_strong = ["timestamp", "value"], data.number, False
     else:
         return None
     # Where even the first row is short, its writer leaves out empty cells at the end.
     fewest = min(len(names), len(data.cells))
     return Layout(separator, names, skip, fewest, _time_names(names, data.cells), _repeatable(lines[:skip])), is_strong
+
+
+def _counts_up(lines: Sequence[str], separator: str) -> bool:
+    """Whether the first of two numbers in each line is seconds from some start, and not the whole part of 12,5."""
+    rows = [_split(line, 0, separator) for line in lines[:_CONFIRMING_LINES] if line.strip()]
+    if len(rows) < 3 or not all(_SECONDS.fullmatch(row.cells[0]) for row in rows if row.cells):
+        return False
+    seconds = [float(row.cells[0].replace(",", ".")) for row in rows if row.cells]
+    return all(row.width <= 2 for row in rows) and all(earlier < later for earlier, later in pairwise(seconds))
 
 
 def _single_column(lines: Sequence[str], first: int, number: int) -> Layout | None:
@@ -157,7 +169,7 @@ def _single_column(lines: Sequence[str], first: int, number: int) -> Layout | No
     return Layout(separator, [tidy(name.strip('"')) or "value"], skip, 1, [""], _repeatable(lines[:skip]))
 
 
-def _is_time(cell: str) -> bool:
+def is_time(cell: str) -> bool:
     return bool(_DATE.fullmatch(cell) or _UNIX_TIME.fullmatch(cell))
 
 

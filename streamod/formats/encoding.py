@@ -1,14 +1,11 @@
-"""The encoding of a saved file."""
+"""The encoding of a saved file, and what becomes of bytes that do not fit an encoding."""
 
-import charset_normalizer
-
-# With more, short Western text is misread. Of those that fit, the one of the lowest rank wins.
-_RANKS = {"utf_8": 0, "utf_16": 0, "cp1252": 1, "utf_16_le": 2, "utf_16_be": 2}
-_MOST_MESS = 3.0  # tables of signs and coloured logs stay below this; UTF-16, read as anything else, does not
+KEEP_BYTES = "backslashreplace"  # writes them as \xfc, so that names which differ in them stay different
+_CANDIDATES = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")  # with more, short text is misread
 
 
 def guess_encoding(head: bytes) -> str:
-    guesses = charset_normalizer.from_bytes(head, cp_isolation=list(_RANKS), threshold=_MOST_MESS)
-    # Nearly any bytes are valid in the higher ranks, so there they must look tidy too.
-    fitting = (guess.encoding for guess in guesses if not _RANKS[guess.encoding] or guess.chaos < 1)
-    return min(fitting, key=_RANKS.__getitem__, default="utf_8")
+    import chardet  # slow to import, and streams do without
+
+    found = chardet.detect(head, include_encodings=_CANDIDATES, no_match_encoding="utf-8", compat_names=False)
+    return found["encoding"] or "utf-8"  # none for binary data

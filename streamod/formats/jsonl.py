@@ -101,8 +101,6 @@ _ESCAPES = Escapes("\\", _unescape)
 
 
 def _why_malformed(line: bytes) -> str:
-    if line.strip() == b"{" or line.strip() == b"[" or line.replace(b" ", b"").startswith(b"[{"):
-        return "this is one JSON document, not an object on each line; `jq -c '.[]'` turns a list into lines"
     try:
         json.loads(line[:10_000].decode(errors="replace"))
     except json.JSONDecodeError as error:

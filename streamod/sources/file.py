@@ -17,12 +17,11 @@ from streamod.core.settings import LocalPath
 from streamod.formats.clocks import RowClock
 from streamod.formats.frames import read_frame
 from streamod.formats.learned import Doubt
-from streamod.formats.reader import Stream
 from streamod.formats.recognise import format_of_path
 from streamod.formats.rows import MOST_CELLS
 from streamod.formats.table import Table
 from streamod.sources.base import Feed, Source
-from streamod.sources.file_bytes import StoppedError, starts_as_parquet, utf8_blocks
+from streamod.sources.file_bytes import StoppedError, file_streams, starts_as_parquet
 from streamod.sources.file_ledger import Ledger
 from streamod.sources.file_order import oldest_first
 from streamod.sources.paths import find_files
@@ -140,17 +139,18 @@ class Files(Source):
             with path.open("rb") as file:  # polars cannot open a name that is not UTF-8
                 yield from self._read_parquet(path, pl.scan_parquet(file), settings)
             return
-        reader, stream = settings.reader(self._clock), Stream(str(path), format)
-        for data in chain(utf8_blocks(path, self._stopping, self._advance), [b""]):
-            if data:
-                reader.feed(stream, data)
-            else:
-                reader.end(stream)
-            for samples in reader.flush():
-                if not stream.failure:
-                    yield samples
-            if stream.failure:
-                raise stream.failure
+        reader = settings.reader(self._clock)
+        for stream, blocks in file_streams(path, format, settings.encoding, self._stopping, self._advance):
+            for data in chain(blocks, [b""]):
+                if data:
+                    reader.feed(stream, data)
+                else:
+                    reader.end(stream)
+                for samples in reader.flush():
+                    if not stream.failure:
+                        yield samples
+                if stream.failure:
+                    raise stream.failure
 
     def _read_parquet(self, path: Path, frames: pl.LazyFrame, settings: FileSettings) -> Iterator[Samples]:
         table, first = Table(settings, self._clock), 0

@@ -7,26 +7,28 @@ import os
 import select
 import zlib
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from threading import Event
 from typing import Any
 
 from streamod.core.errors import InputError
+from streamod.core.text import printable
 from streamod.formats.base import count_lines
-from streamod.formats.encoding import guess_encoding
-from streamod.formats.reader import GZIP_MAGIC
+from streamod.formats.encoding import KEEP_BYTES, guess_encoding
+from streamod.formats.reader import GZIP_MAGIC, Stream
 from streamod.sources.base import POLL_SECONDS
 from streamod.sources.text import BLOCK_BYTES
 
 GZIP_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error)
 MOST_UNBROKEN_BYTES = 1 << 30  # of gzip data that has no line ends, which unpacks in seconds
 _PARQUET_MAGIC = b"PAR1\x15"
+_ZIP_MAGIC = b"PK\x03\x04"
 _SURVEYED_BYTES = 1 << 16
 _BLOCK_LINES = 300_000  # decoding takes memory by the line, however short
 _OTHER_KINDS = {
-    b"PK\x03\x04": "a workbook or a zip archive; unpack it, or save it as CSV",
-    b"\xd0\xcf\x11\xe0": "a workbook; save it as CSV",
+    _ZIP_MAGIC: "a workbook or a zip archive, which cannot be read from a pipe or through gzip",
+    b"\xd0\xcf\x11\xe0": "an old or encrypted workbook; save it as .xlsx without a password, or as CSV",
     b"\x28\xb5\x2f\xfd": "packed with zstd; read it through `zstdcat`",
     b"\xfd7zXZ": "packed with xz; read it through `xzcat`",
     b"BZh91AY": "packed with bzip2; read it through `bzcat`",
@@ -39,28 +41,57 @@ class StoppedError(Exception):
 
 
 def starts_as_parquet(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(5) == _PARQUET_MAGIC
+    return _starts_with(path, _PARQUET_MAGIC)
 
 
-def utf8_blocks(path: Path, stopping: Event, on_read: Callable[[int], None] = lambda _: None) -> Iterator[bytes]:
-    """`on_read` is told how many more of the file's own bytes have been read."""
+def file_streams(
+    path: Path, format: str | None, encoding: str | None, stopping: Event, on_read: Callable[[int], None]
+) -> Iterator[tuple[Stream, Iterator[bytes]]]:
+    """The file's text, or that of each table in a workbook."""
+    if not _starts_with(path, _ZIP_MAGIC):
+        yield Stream(str(path), format, saved=True), utf8_blocks(path, stopping, on_read, encoding)
+        return
+    from streamod.sources.workbook import read_tables  # slow to import
+
+    for name, text, labels in read_tables(path):
+        # Line 0 names the separator, so that the others have the numbers of their rows.
+        yield Stream(f"{path} sheet {printable(name)}", "csv", saved=True, labels=labels, line=0), _pieces(text)
+    on_read(path.stat().st_size)
+
+
+def utf8_blocks(
+    path: Path, stopping: Event, on_read: Callable[[int], None] = lambda _: None, encoding: str | None = None
+) -> Iterator[bytes]:
+    """Of a workbook, the first sheet. `on_read` is told how many more of the file's own bytes have been read."""
+    if _starts_with(path, _ZIP_MAGIC):
+        from streamod.sources.workbook import as_text, read_sheets
+
+        yield from (as_text(cells).encode() for cells in islice(read_sheets(path).values(), 1))
+        return
     with io.BufferedReader(_Stoppable(path, stopping, on_read)) as file:
         blocks = unpacked_blocks(gzip.GzipFile(fileobj=file)) if file.peek(2).startswith(GZIP_MAGIC) else _blocks(file)
         first = next(blocks, b"")
         for magic, advice in _OTHER_KINDS.items():
             if first.startswith(magic):
                 raise InputError(f"{path} is {advice}")
-        head = first[:_SURVEYED_BYTES]
-        # A character cut in two would rule UTF-8 out. UTF-16, whose line ends are longer, is full of zeros.
-        encoding = guess_encoding(head[: len(head) & ~1] if b"\0" in head else head[: head.rfind(b"\n") + 1] or head)
-        if encoding == "utf_8":
-            text: Iterator[bytes] = filter(None, chain([first], blocks))
-        else:
-            text = map(str.encode, codecs.iterdecode(chain([first], blocks), encoding, "replace"))
-        for block in text:
-            size = len(block) // (count_lines(block) // _BLOCK_LINES + 1) + 1
-            yield from (block[start : start + size] for start in range(0, len(block), size))
+        encoding = encoding or guess_encoding(first[:_SURVEYED_BYTES])
+        try:
+            for text in codecs.iterdecode(chain([first], blocks), encoding, KEEP_BYTES):
+                yield from _pieces(text.encode(errors=KEEP_BYTES))
+        except UnicodeError as error:  # such as UTF-16 that does not say its byte order
+            raise InputError(f"{path} is not {encoding}: {error}") from None
+
+
+def _starts_with(path: Path, magic: bytes) -> bool:
+    if not path.is_file():  # a pipe would lose the bytes
+        return False
+    with path.open("rb") as file:
+        return file.read(len(magic)) == magic
+
+
+def _pieces(text: bytes) -> Iterator[bytes]:
+    size = min(len(text) // (count_lines(text) // _BLOCK_LINES + 1) + 1, 2 * BLOCK_BYTES)
+    return (text[start : start + size] for start in range(0, len(text), size))
 
 
 def unpacked_blocks(file: gzip.GzipFile) -> Iterator[bytes]:

@@ -8,6 +8,7 @@ from pydantic import field_validator, model_validator
 from streamod.core.batch import Samples
 from streamod.formats import FORMATS
 from streamod.formats.clocks import ArrivalClock, Clock
+from streamod.formats.encoding import KEEP_BYTES
 from streamod.formats.options import FieldOptions
 from streamod.formats.reader import LineReader, Stream
 from streamod.sources.base import SourceSettings
@@ -29,6 +30,18 @@ class TextSourceSettings(FieldOptions, SourceSettings):
     format: str | None = None
     """How lines are written. By default a file's extension decides, or else the first line."""
 
+    encoding: str | None = None
+    """Such as `windows-1252` or `utf-16`. By default a `file` source tells it from the text, and others take UTF-8."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            b"a".decode(name or "utf-8", KEEP_BYTES)
+        except (LookupError, ValueError):
+            raise ValueError("is not an encoding; try utf-8, utf-16 or windows-1252") from None
+        return name
+
     @field_validator("format")
     @classmethod
     def _known_format(cls, name: str | None) -> str | None:
@@ -47,7 +60,7 @@ class TextSourceSettings(FieldOptions, SourceSettings):
         return ()
 
     def reader(self, clock: Clock | None = None) -> LineReader:
-        return LineReader(self.format, self, clock or ArrivalClock())
+        return LineReader(self.format, self, clock or ArrivalClock(), self.encoding)
 
     def examples(self) -> Iterator[Samples]:
         return example_samples("logfmt" if self.pattern else self.format)

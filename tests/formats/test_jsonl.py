@@ -70,7 +70,7 @@ def test_text_is_a_number_only_where_a_metric_is_named():
         ('{"ts": 1, "cpu": NaN}', "cpu has no value"),
         ('{"ts": 1, "note": "hello"}', "no field holds a number"),
         ("[1, 2]", "not a JSON object"),
-        ('[{"ts": 1, "cpu": 2}]', "this is one JSON document"),
+        ('[{"ts": 1, "cpu": 2}]', "not a JSON object"),
         ('{"a":' * 100_000 + "1" + "}" * 100_000, f"nested more than {MAX_DEPTH} deep"),
         ("[" * 100_000, "not a JSON object"),
         (json.dumps(dict.fromkeys(map(str, range(MAX_FIELDS + 1)), 1)), "more than 4,096 keys"),

@@ -91,7 +91,7 @@ def test_streams_that_are_decoded_together_keep_their_own_places():
 
 @pytest.mark.parametrize(
     ("data", "advice"),
-    [("cpu\n1\n".encode("utf-16"), "iconv"), (gzip.compress(b"1\n", mtime=0), "zcat")],
+    [("cpu\n1\n".encode("utf-16"), "--encoding utf-16"), (gzip.compress(b"1\n", mtime=0), "zcat")],
     ids=["16", "gz"],
 )
 def test_a_stream_that_is_not_utf8_text_says_what_to_do(data, advice):

@@ -20,6 +20,17 @@ from streamod.formats.recognise import format_of_lines
         ("Export version=2\ntime,cpu\n1,2", "csv"),
         ("2026-03-01T00:00:00Z took=1\n1,2", "csv"),
         ("12:00|5|c", "csv"),
+        ("foo:1|c:200|ms", "statsd"),
+        ('log,host=a n=1i,msg="first', "influx"),
+        ('log,host=a msg="first words', "influx"),
+        ("# a comment\nup 1\nqueue_depth 2.5e3", "prometheus"),
+        ("up 1 1772323200000", "prometheus"),
+        ('{"a.b"} 1', "prometheus"),
+        ('{"a.b", k="v"} 1 1772323200000', "prometheus"),
+        ('m{"k.x"="v"} 1', "prometheus"),
+        ('{"a.b": "} 1", "c": 2}', "jsonl"),
+        ("host cpu\nweb 1\ndb 2", "csv"),
+        ("rows 500\ntime,cpu\n1,2", "csv"),
     ],
 )
 def test_the_first_lines_tell_the_format(text, expected):

@@ -190,7 +190,7 @@ def test_encodings_however_the_bytes_arrive_and_across_restarts(tmp_path, encodi
     path, data = tmp_path / "app.csv", "".join(lines).encode(encoding)
     start = len("".join(lines[:present]).encode(encoding)) if present else 0
     path.write_bytes(data[:start])
-    watcher, batches = Watcher(path), []
+    watcher, batches = Watcher(path, encoding=encoding), []
     watcher.put = batches.extend
     for turn, at in enumerate(range(start, len(data), piece)):
         append(path, data[at : at + piece])
@@ -206,6 +206,25 @@ def test_encodings_however_the_bytes_arrive_and_across_restarts(tmp_path, encodi
 
 def test_the_end_of_a_long_utf16_log(tmp_path):
     (path := tmp_path / "app.log").write_text("cpu 1 1\r\n" * 100_000 + "cpu 2", "utf-16")
-    watcher = Watcher(path, format="graphite")
+    watcher = Watcher(path, format="graphite", encoding="utf-16")
     append(path, "3 2\r\n".encode("utf-16")[2:])
     assert (watcher.look(), watcher.messages) == ([23], [])
+
+
+def test_a_log_in_another_encoding_keeps_its_names_apart_without_the_key(tmp_path):
+    watcher, batches = Watcher(path := tmp_path / "app.csv"), []
+    watcher.put = batches.extend
+    path.write_text("time,user,took\n1,Müller,1\n1,Möller,2\n", "cp1252")
+    watcher.look()
+    assert len({name for name, _, _ in Read(batches).samples}) == 2
+
+
+def test_a_line_that_a_rotation_cut_in_two_is_counted_and_not_scored(tmp_path, monkeypatch):
+    monkeypatch.setattr("streamod.sources.tail.source.LINGER_SECONDS", 0)
+    watcher = Watcher(path := tmp_path / "app.csv")
+    path.write_text("time,value\n1,12345\n2,12")
+    watcher.look()
+    path.rename(tmp_path / "app.csv.1")
+    watcher.look()
+    assert watcher.look() == [12345]
+    assert ["in the middle of a line" in message for message in watcher.messages] == [True]
