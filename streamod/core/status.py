@@ -50,6 +50,7 @@ class Status:
     rejected: Counter[tuple[str, str]] = field(default_factory=Counter)  # by source and reason
     incidents: Counter[tuple[str, str]] = field(default_factory=Counter)  # by detector and first severity
     dropped: Counter[str] = field(default_factory=Counter)  # alerts and score rows, by the sink that missed them
+    old_incidents: int = 0  # of a backlog, which nobody was notified of
     sinks: defaultdict[str, SinkHealth] = field(default_factory=lambda: defaultdict(SinkHealth))
     sources: dict[str, SourceHealth] = field(default_factory=dict)
     notice: str = ""  # shown at the top of the live page

@@ -21,6 +21,8 @@ QUEUE_ALERTS = 100_000
 STUCK_SECONDS = 2.0
 SLOWEST_ROWS, SLOWEST_ALERTS = 50_000, 10_000  # a second; a large send has that long before the sink counts as stuck
 CLOSE_SECONDS = 10.0
+_BEHIND = "it is behind: its reader or its disk takes nothing"
+_QUEUE = "queue"
 _FULL = "it is stuck, and its queue is full"
 log = logging.getLogger(__name__)
 
@@ -61,6 +63,7 @@ class Delivery:
             return
         with self._changed:
             while (self._rows > QUEUE_ROWS or self._alerts > QUEUE_ALERTS) and not self._given_up(STUCK_SECONDS):
+                self.note_if_behind()
                 self._changed.wait(0.1)
             if self._alerts > QUEUE_ALERTS:
                 self._drop([report], _FULL)
@@ -85,7 +88,19 @@ class Delivery:
 
     def undelivered(self) -> list[Alert]:
         with self._changed:
-            return [alert for report in self._sending + self._waiting for alert in report.alerts]
+            alerts = [alert for report in self._sending + self._waiting for alert in report.alerts]
+            return alerts[self.sink.alerts_written :]
+
+    def note_if_behind(self) -> None:
+        """The sink's own thread cannot say that it is stuck."""
+        with self._changed:
+            if self.overdue_by <= STUCK_SECONDS:
+                return
+            if _QUEUE not in self._health.waiting:
+                self._health.note_failure(_BEHIND)
+                if self._live and self._allowance.take("behind"):
+                    log.warning("sink %s: %s", self._name, _BEHIND)
+            self._health.waiting[_QUEUE] = _alerts_in(self._sending + self._waiting) - self.sink.alerts_written
 
     def rows_before_question(self) -> int:
         """The score rows that keep `ask_for_state` from being answered."""
@@ -108,15 +123,21 @@ class Delivery:
                 self._closing, self._busy_since = True, time.monotonic()
             self._changed.notify_all()
 
-    def close(self) -> None:
+    def close(self, reloading: bool = False) -> None:
+        """If it gives up on the sink, `undelivered` has the alerts. They are lost only if nothing will keep them."""
+        if reloading:
+            self.sink.hand_over()
         self.begin_closing()
         while self._thread.is_alive():
             self._thread.join(0.1)
-            if not self._stopping.is_set():
-                continue
-            self.sink.hurry()
-            if self._given_up(CLOSE_SECONDS):
-                self._drop(self._sending + self._waiting, "it was still stuck at the exit")
+            if self._stopping.is_set():
+                self.sink.hurry()
+            if (reloading or self._stopping.is_set()) and self._given_up(CLOSE_SECONDS):
+                with self._changed:
+                    self._sending, self._waiting = self._sending + self._waiting, []
+                    kept = reloading or self._status.keeps_state
+                    if _rows_in(self._sending) or not kept:
+                        self._drop(self._sending, "it was still stuck when it was closed", self.sink.alerts_written)
                 return
 
     def _given_up(self, patience: float) -> bool:
@@ -130,8 +151,10 @@ class Delivery:
                 if isinstance(error, BrokenPipeError) and self.sink.ends_with_reader:
                     self._stopping.set()
                 else:
-                    self._drop(reports, cause_of(error))
+                    self._drop(reports, cause_of(error), self.sink.alerts_written)
+                self._finish_send()
             else:
+                self._finish_send()
                 self._health.failing.discard("")
                 if not self.sink.delivers_later:
                     self._health.note_success()
@@ -141,9 +164,13 @@ class Delivery:
             self.failed = True
             log.error("sink %s: %s", self._name, cause_of(error))
 
+    def _finish_send(self) -> None:
+        with self._changed:
+            self._sending, self.sink.alerts_written = [], 0
+            self._health.waiting.pop(_QUEUE, None)
+
     def _take(self) -> list[Report]:
         with self._changed:
-            self._sending = []
             while True:
                 self._changed.wait_for(lambda: self._waiting or self._closing or self._asked)
                 if not self._asked or self._asked[0]:
@@ -166,9 +193,9 @@ class Delivery:
         except Exception as error:
             question.set_exception(error)
 
-    def _drop(self, reports: list[Report], cause: str) -> None:
+    def _drop(self, reports: list[Report], cause: str, written: int = 0) -> None:
         self.failed = True
-        self._status.dropped[self._name] += _rows_in(reports) or _alerts_in(reports)
+        self._status.dropped[self._name] += _rows_in(reports) or _alerts_in(reports) - written
         self._health.note_failure(cause)
         if self._allowance.take("drop"):
             log.error("sink %s is dropping results: %s", self._name, cause)

@@ -12,7 +12,9 @@ from streamod.core.alert import Alert
 from streamod.core.report import Report
 from streamod.core.status import Status
 from streamod.core.text import plural
+from streamod.runtime.backlog import Backlog
 from streamod.runtime.delivery import Delivery
+from streamod.runtime.sink_state import Entry, completed, match
 from streamod.sinks.base import SinkSettings
 
 ANSWER_SECONDS = 3.0  # how long a checkpoint waits for a sink that is stuck
@@ -25,39 +27,64 @@ class Outlets:
         self._status = status
         self._stopping = stopping
         self._open: dict[str, tuple[SinkSettings, Delivery]] = {}
-        self._saved: dict[str, Any] = {}  # the latest word of each sink, under its `state_key`
+        self._saved: dict[str, Entry] = {}  # the latest word of each open sink, under its `state_key`
+        self._unclaimed: dict[str, Entry] = {}  # and of each that was open before the restart or reload
         self._new: set[str] = set()  # the names of those that opened with no saved state
+        self._failed = False
+        self.backlog = Backlog(status)
 
     @property
     def failed(self) -> bool:
-        return any(delivery.failed for _, delivery in self._open.values())
+        """Whether results were lost, also by a sink that is gone."""
+        return self._failed or self._status.dropped.total() > 0
 
-    def restore(self, saved: dict[str, Any]) -> None:
-        self._saved = saved
+    @property
+    def holds_alerts(self) -> bool:
+        """After `close`: whether some now depend on the checkpoint."""
+        return any(_owed(entry) for entry in self._saved.values())
+
+    @property
+    def notifies(self) -> bool:
+        return any(settings.notifies for settings, _ in self._open.values())
+
+    def restore(self, saved: dict[str, Entry]) -> None:
+        self._unclaimed = {key: completed(entry) for key, entry in saved.items()}
 
     def connect(self, wanted: Sequence[SinkSettings], live: bool) -> None:
         """Closes the sinks that are not wanted as they are, and opens those that are missing."""
         by_name = {settings.name: dict(settings) for settings in wanted}
         for name in [name for name, (settings, _) in self._open.items() if by_name.get(name) != dict(settings)]:
-            self._close(name)
-            del self._open[name]
+            self._retire(name)
             if name not in by_name:
                 del self._status.sinks[name]
-        for settings in wanted:
-            if settings.name not in self._open:
-                self._open[settings.name] = settings, self._start(settings, live)
+        missing = [settings for settings in wanted if settings.name not in self._open]
+        keys = match(missing, self._unclaimed)
+        # Notifiers come last, so that a config that is refused halfway has posted nothing.
+        for settings in sorted(missing, key=lambda settings: settings.notifies):
+            self._open[settings.name] = settings, self._start(settings, keys.get(settings.name), live)
 
     def settle(self, open_incidents: Callable[[], Iterable[Alert]]) -> None:
         """The sinks that are open now will stay. New ones that show what is open are told of it."""
-        self._saved = self.saved()  # what a sink that has left knew would be out of date if it came back
+        for name, entry in self._unclaimed.items():
+            if lost := _owed(entry):
+                self._status.dropped[name] += lost
+                log.error("the former sink %s has left the config, and drops %s", name, plural(lost, "waiting alert"))
+        self._unclaimed = {}  # what a sink that has left knew would be out of date if it came back
         for name in self._new & self._open.keys():
-            if (delivery := self._open[name][1]).sink.mirrors_incidents:
-                delivery.offer(Report(alerts=list(open_incidents())))
+            settings, delivery = self._open[name]
+            if delivery.sink.mirrors_incidents:
+                told = (alert for alert in open_incidents() if not (settings.notifies and self.backlog.holds(alert)))
+                delivery.offer(Report(alerts=list(told)))
         self._new.clear()
 
-    def offer(self, report: Report) -> None:
+    def offer(self, report: Report, source: str = "") -> None:
+        news = self.backlog.sift(source, report)
+        for settings, delivery in self._open.values():
+            delivery.offer(news if settings.notifies else report)
+
+    def note_those_behind(self) -> None:
         for _, delivery in self._open.values():
-            delivery.offer(report)
+            delivery.note_if_behind()
 
     def ask_for_state(self) -> Callable[[], dict[str, Any]]:
         """A call, for another thread, that gives what the sinks must not lose of all that was offered until now."""
@@ -78,9 +105,8 @@ class Outlets:
 
         return answers
 
-    def saved(self) -> dict[str, Any]:
-        keys = (settings.state_key for settings, _ in list(self._open.values()))
-        return {key: self._saved[key] for key in keys if key in self._saved}
+    def saved(self) -> dict[str, Entry]:
+        return dict(self._saved)
 
     def close(self) -> None:
         for _, delivery in self._open.values():
@@ -88,10 +114,10 @@ class Outlets:
         for name in self._open:
             self._close(name)
 
-    def _start(self, settings: SinkSettings, live: bool) -> Delivery:
-        sink, saved = settings.open(self._status), self._saved.get(settings.state_key)
-        if not (saved and saved["type"] == settings.type):
-            saved = self._saved[settings.state_key] = {"type": settings.type, "state": None, "undelivered": []}
+    def _start(self, settings: SinkSettings, key: str | None, live: bool) -> Delivery:
+        sink = settings.open(self._status)
+        saved = {"state": None, "undelivered": [], "waiting": 0} if key is None else self._unclaimed.pop(key)
+        self._saved[settings.state_key] = saved
         if saved["state"] is None:
             self._new.add(settings.name)
         else:
@@ -105,9 +131,21 @@ class Outlets:
             log.info("%s", sink.description)
         return delivery
 
-    def _close(self, name: str) -> None:
+    def _retire(self, name: str) -> None:
+        """Closes a sink for a reload, and keeps what it saved for whichever sink takes its place."""
+        self._close(name, reloading=True)
+        key = self._open.pop(name)[0].state_key
+        entry, health = self._saved.pop(key), self._status.sinks[name]
+        while key in self._unclaimed:  # it came with a config that was refused
+            key += "'"
+        self._unclaimed[key] = entry
+        health.failing.clear()
+        health.waiting.clear()
+
+    def _close(self, name: str, reloading: bool = False) -> None:
         settings, delivery = self._open[name]
-        delivery.close()
+        delivery.close(reloading)
+        self._failed |= delivery.failed
         state = self._state_while_stuck(settings, delivery)
         with suppress(Exception):  # the sink has reported its fault already
             state = state if delivery.stuck else delivery.sink.save()
@@ -121,7 +159,14 @@ class Outlets:
     def _note(self, settings: SinkSettings, state: Any, undelivered: list[Alert], unsent_rows: int = 0) -> None:
         self._saved[settings.state_key] = {
             "type": settings.type,
+            "destinations": settings.destinations(),
+            "credentials": settings.credentials(),
             "state": state,
+            "waiting": self._open[settings.name][1].sink.waiting,
             "undelivered": [alert.save() for alert in undelivered],
             "unsent_rows": unsent_rows,
         }
+
+
+def _owed(entry: Entry) -> int:
+    return int(entry["waiting"]) + len(entry["undelivered"])

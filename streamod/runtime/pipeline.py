@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import math
 import threading
 from collections.abc import Callable, Collection
 from contextlib import ExitStack, closing
@@ -41,7 +42,7 @@ class Pipeline:
         self._intake = Intake(self._handle, stopping)
         self._outlets = Outlets(self.status, stopping)
         self._writer: CheckpointWriter | None = None
-        self._resumed = False
+        self._resumed = self._checkpoint_wanted = False
 
     def run(self) -> bool:
         """Returns whether all went well. What did not has been logged."""
@@ -56,6 +57,8 @@ class Pipeline:
                 self._writer.wait()
                 self._writer.begin(self._checkpoint(copy=False), self._outlets.saved)
                 self._writer.wait()
+            else:
+                self._outlets.backlog.abandon()
         return self._conclude()
 
     @property
@@ -81,6 +84,7 @@ class Pipeline:
         try:
             self._intake.restore(saved.facts["sources"])
             self._outlets.restore(saved.facts["sinks"])
+            self._outlets.backlog.restore(saved.facts.get("backlog", {}))
             report = self._resume(saved, [name for name, source in saved.facts["sources"].items() if source["misses"]])
         except (LookupError, TypeError, ValueError) as error:
             raise StreamodError(
@@ -93,6 +97,11 @@ class Pipeline:
     def _begin_reading(self) -> None:
         self._outlets.settle(self._learning.engine.open_incidents)
         new = [feed for feed in self._intake.feeds.values() if not feed.started]
+        for name in set(self._outlets.backlog.sources) - set(self._live):
+            self._outlets.backlog.end(name)
+        for feed in new:
+            if feed.source.live and feed.source.resumable and self._outlets.notifies:
+                self._outlets.backlog.expect(feed.settings.name)
         self._intake.start(keeps_positions=self._writer is not None)
         self.status.sources = {name: feed.health for name, feed in self._intake.feeds.items()}
         self._tally.expect(self._intake.feeds, [detector.name for detector in self._config.detectors])
@@ -106,6 +115,7 @@ class Pipeline:
     def _detect(self) -> None:
         while self._intake.running:
             self._intake.pump()
+            self._outlets.note_those_behind()
             self.status.ready = not (self._stopping.is_set() or self._source_failed)
             if self._stopping.is_set():
                 continue
@@ -113,7 +123,7 @@ class Pipeline:
                 self._reloading.clear()
                 self._reload()
                 gc.collect()  # the engine that lost its place refers to itself, and may be large
-            elif self._writer and self._config.state and self._writer.is_due(self._config.state.interval):
+            elif self._writer and (self._checkpoint_wanted or self._writer.is_due(self._checkpoint_interval)):
                 self._write_checkpoint()
         if not (self._writer and self._stopping.is_set()):  # else what waits is saved, and goes on waiting
             self._publish("", self._learning.engine.finish())
@@ -123,19 +133,30 @@ class Pipeline:
             self._publish(event.arrival.source, self._learning.engine.process(*event))
         else:
             self._publish(event.source, self._learning.engine.tick(*event))
+            if event.source in self._outlets.backlog.sources:
+                # A checkpoint now keeps a crash from bringing the old incidents up again.
+                self._checkpoint_wanted |= self._outlets.backlog.end(event.source)
+                self._publish(event.source, Report())
 
     def _publish(self, source: str, report: Report) -> None:
-        self._outlets.offer(report)
+        self._outlets.offer(report, source)
         self.status.series = len(self._learning.engine.table.ids)
         self._tally.count(source or next(iter(self._intake.feeds)), report)
 
+    @property
+    def _checkpoint_interval(self) -> float:
+        return self._config.state.interval if self._config.state else math.inf
+
     def _checkpoint(self, copy: bool) -> Checkpoint:
+        """It needs a `copy` if the run goes on meanwhile."""
         checkpoint = Checkpoint({"sources": self._intake.positions()})
+        checkpoint.facts["backlog"] = self._outlets.backlog.save(self._checkpoint_interval if copy else None)
         self._learning.save(checkpoint, copy)
         return checkpoint
 
     def _write_checkpoint(self) -> None:
         assert self._writer
+        self._checkpoint_wanted = False
         self._writer.wait()
         self._writer.begin(self._checkpoint(copy=True), self._outlets.ask_for_state())
 
@@ -183,6 +204,7 @@ class Pipeline:
         for doubt in self._learning.engine.doubts() if read_any else ():
             log.warning("%s", printable(doubt))
         log.info("%s", self._tally.summary())
-        # A signal is how a live run is meant to end; a bad hour before that is no reason to report failure.
-        lost = self._outlets.failed or (self._writer is not None and self._writer.failing)
-        return not (self._source_failed or (lost and not (self._live and interrupted)))
+        # A signal is how a live run is meant to end, so an older checkpoint will do, unless alerts depend on this one.
+        needs_checkpoint = self._outlets.holds_alerts or not (self._live and interrupted)
+        unsaved = self._writer is not None and self._writer.failing and needs_checkpoint
+        return not (self._source_failed or self._outlets.failed or unsaved)

@@ -72,5 +72,7 @@ class Tally:
                 by_reason[reason] += count
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in by_reason.most_common())
             parts.append(f"{by_reason.total():,} rejected ({reasons})")
+        if status.old_incidents:
+            parts.append(f"{plural(status.old_incidents, 'old incident')} not notified")
         parts += (f"{count:,} dropped by the sink {sink}" for sink, count in status.dropped.items() if count)
         return ", ".join(parts)

@@ -40,8 +40,11 @@ class AlertmanagerSettings(PostingSettings):
             raise ValueError("names one member twice")
         return urls
 
+    def endpoints(self) -> list[SafeUrl]:
+        return [_endpoint(url) for url in self.urls]
+
     def open(self, status: Status) -> Sink:
-        outboxes = {_endpoint(url): AlertmanagerOutbox(self.max_alerts, self.hold) for url in self.urls}
+        outboxes = {url: AlertmanagerOutbox(self.max_alerts, self.hold) for url in self.endpoints()}
         return Alertmanager(self, status, outboxes)
 
 
@@ -83,4 +86,6 @@ def _annotations(alert: Alert) -> dict[str, str]:
     annotations |= {name: f"{number:.10g}" for name in _NUMBERS if not math.isnan(number := getattr(alert, name))}
     if alert.causes:
         annotations["causes"] = ", ".join(cause["name"] for cause in alert.causes)
-    return annotations | exported_labels(alert.annotations, ()) if alert.change != "resolved" else annotations
+    if alert.change == "resolved":
+        return annotations | {"resolution": ": ".join(filter(None, (alert.resolution, alert.summary)))}
+    return annotations | exported_labels(alert.annotations, ())

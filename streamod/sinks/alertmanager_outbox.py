@@ -69,7 +69,7 @@ class AlertmanagerOutbox(Outbox[Update]):
         for update in items:
             identity = self._open.pop(update.subject, None)
             if identity and not update.firing:
-                self._close(identity, update.subject, now, update.content["annotations"]["summary"])
+                self._close(identity, update.subject, now, update.content["annotations"].get("resolution", ""))
                 continue
             if identity and identity != update.identity:  # its successor will notify, so it needs no hold
                 self._close(identity, update.subject, now, held=False)

@@ -1,6 +1,5 @@
 """What is going on right now, kept so that a scrape misses nothing that happened since the last."""
 
-import math
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -13,6 +12,7 @@ from streamod.core.arrays import Flags, Floats, Records, State
 from streamod.core.report import Report
 from streamod.core.scores import VERDICT
 from streamod.kernels.latest import LATEST, note_verdicts
+from streamod.sinks.states import has_stopped
 
 HOLD_SECONDS = 75.0  # a little over Prometheus' default scrape interval
 _SHOW_RESOLVED_SECONDS = 900.0
@@ -106,7 +106,7 @@ class Board:
 
     def _hide_abandoned(self, alerts: Sequence[Alert]) -> None:
         """A series that stopped reporting during an incident must not keep its last score for all to see."""
-        gone = (alert for alert in alerts if alert.change == "resolved" and math.isnan(alert.score))
+        gone = (alert for alert in alerts if has_stopped(alert))
         for name, keys in _keys_by_detector(IncidentKey(each.detector, each.series.key(), "") for each in gone).items():
             if name in self._latest:
                 latest = self._latest[name]["latest"]

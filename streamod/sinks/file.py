@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import orjson
-
 from streamod.core.report import Report
 from streamod.core.settings import LocalPath
 from streamod.core.status import Status
 from streamod.sinks.base import Sink, SinkSettings, open_to_append
+from streamod.sinks.lines import json_line, write_lines
 
 
 class AlertFileSettings(SinkSettings):
@@ -18,6 +17,9 @@ class AlertFileSettings(SinkSettings):
 
     path: LocalPath
     """The file. It may be rotated at any time."""
+
+    def destinations(self) -> list[str]:
+        return [str(self.path.absolute())]
 
     def open(self, status: Status) -> Sink:
         return AlertFile(self.path)
@@ -30,22 +32,17 @@ class AlertFile(Sink):
         open_to_append(path).close()
 
     def send(self, reports: Sequence[Report]) -> None:
+        lines = [json_line(alert) for report in reports for alert in report.alerts]
         with open_to_append(self._path) as file:  # anew each time, to follow a rotation
-            file.write(self._missing_line_end() + json_lines(reports))
+            file.write(self._missing_line_end())
+            for count in write_lines(file.fileno(), lines):
+                self.alerts_written += count
 
     def _missing_line_end(self) -> bytes:
-        """Half a line, left by a full disk or a crash, must not spoil the next."""
+        """Half a line, left by a crash, must not spoil the next."""
         if not self._path.is_file():
             return b""
         with suppress(OSError), self._path.open("rb") as file:
             file.seek(-1, os.SEEK_END)
             return b"" if file.read(1) == b"\n" else b"\n"
         return b""
-
-
-def json_lines(reports: Sequence[Report]) -> bytes:
-    lines = bytearray()
-    for report in reports:
-        for alert in report.alerts:
-            lines += orjson.dumps(alert.line(), option=orjson.OPT_APPEND_NEWLINE)
-    return bytes(lines)

@@ -19,6 +19,7 @@ class OwnMetrics(Collector):
         yield _counter("alerts", "Incidents started.", status.incidents, "detector", "severity")
         yield _counter("samples", "Samples accepted.", status.samples, "source")
         yield _counter("rejected", "Lines or samples not accepted.", status.rejected, "source", "reason")
+        yield _counter("old_incidents", "Incidents of a backlog that nobody was notified of.", status.old_incidents)
         yield _gauge("ready", "1 while every source is open.", status.ready)
         yield _gauge("series", "Series held.", status.series)
         yield _gauge("series_not_exported", "Series whose score and band are left out.", self.series_not_exported)
@@ -34,8 +35,8 @@ class OwnMetrics(Collector):
         succeeded_at = {name: sink.succeeded_at for name, sink in sinks}
         yield _counter("dropped", "Alerts and score rows that a sink missed.", status.dropped, "sink")
         yield _counter("sink_failures", "Attempts to deliver that failed.", failures, "sink")
-        yield _gauge("sink_healthy", "0 if the latest attempt to deliver failed.", healthy, "sink")
-        yield _gauge("sink_waiting_alerts", "Alerts in the sink's fullest outbox.", waiting, "sink")
+        yield _gauge("sink_healthy", "0 if the latest attempt to deliver failed, or is stuck.", healthy, "sink")
+        yield _gauge("sink_waiting_alerts", "Alerts in the sink's fullest outbox or queue.", waiting, "sink")
         yield _gauge("sink_last_success_timestamp_seconds", "When the sink last delivered.", succeeded_at, "sink")
 
 

@@ -1,12 +1,14 @@
 """What the sinks that post alerts over HTTP have in common."""
 
+import hashlib
 import logging
 import math
 import threading
 import time
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, Generic
+from functools import cache
+from typing import Any, ClassVar, Generic
 
 from pydantic import PositiveInt
 
@@ -26,8 +28,29 @@ log = logging.getLogger(__name__)
 
 
 class PostingSettings(ClientSettings, SinkSettings):
+    notifies: ClassVar[bool] = True
+
     max_alerts: PositiveInt = 100_000
     """The most alerts that are kept for one server. Past it they are dropped and counted."""
+
+    @abstractmethod
+    def endpoints(self) -> list[SafeUrl]: ...
+
+    def destinations(self) -> list[str]:
+        return [_digest(str(url.whole.with_user(None))) for url in self.endpoints()]
+
+    def credentials(self) -> str:
+        users = sorted({f"{url.whole.user}:{url.whole.password}" for url in self.endpoints()})
+        return _digest(repr((users, sorted(self.revealed_headers().items()))))
+
+    def shown_destinations(self) -> list[str]:
+        return [str(url) for url in self.endpoints()]
+
+
+@cache
+def _digest(secret: str) -> str:
+    """Slow on purpose, so that a checkpoint is little help in guessing the secret."""
+    return hashlib.pbkdf2_hmac("sha256", secret.encode(errors="replace"), b"streamod sink", 10_000, 6).hex()
 
 
 class PostingSink(Sink, Generic[Item]):
@@ -43,7 +66,8 @@ class PostingSink(Sink, Generic[Item]):
         self._counting = threading.Lock()
         self._counted = 0
         self._hurried_at = math.inf
-        health = status.sinks[self._name]
+        self._handing_over = False
+        self._health = health = status.sinks[self._name]
         self._couriers = [
             Courier(self._name, url, outbox, HttpClient(settings, _REPLY_BYTES), health, self._count_losses)
             for url, outbox in outboxes.items()
@@ -67,6 +91,13 @@ class PostingSink(Sink, Generic[Item]):
         for courier in self._couriers:
             courier.restore(saved.get(courier.name, next(iter(saved.values()))))
 
+    @property
+    def waiting(self) -> int:
+        return min(map(len, self._outboxes))
+
+    def hand_over(self) -> None:
+        self._handing_over = True
+
     def hurry(self) -> None:
         self._hurried_at = min(self._hurried_at, time.monotonic())
 
@@ -78,6 +109,8 @@ class PostingSink(Sink, Generic[Item]):
             while not courier.wait_until_done(0.05) and time.monotonic() < self._deadline(courier, began):
                 pass
             courier.stop()
+            if self._handing_over:
+                continue
             if not self._status.keeps_state:
                 courier.outbox.lost += len(courier.outbox)
             elif waiting := len(courier.outbox):
@@ -86,7 +119,7 @@ class PostingSink(Sink, Generic[Item]):
                 )
         self._count_losses()
         if self._counted:
-            cause = self._status.sinks[self._name].last_error or "the server did not take them in time"
+            cause = self._health.last_error or "the server did not take them in time"
             raise StreamodError(f"{plural(self._counted, 'alert')} could not be delivered: {printable(cause)}")
         for courier in self._couriers:
             if missed := courier.outbox.lost:
@@ -95,6 +128,8 @@ class PostingSink(Sink, Generic[Item]):
                 )
 
     def _deadline(self, courier: Courier[Item], began: float) -> float:
+        if self._handing_over and courier.name in self._health.failing:  # detection waits for a reload
+            return began
         stalled = max(began, courier.progress_at) + self._timeout
         return min(stalled, began + LONGEST_CLOSE, self._hurried_at + HURRIED_CLOSE)
 

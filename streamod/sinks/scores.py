@@ -43,6 +43,9 @@ class ScoresSettings(SinkSettings):
         """Not its name, which changes when a sink is added above it: a file that is not known again is replaced."""
         return str(self.path.resolve())
 
+    def destinations(self) -> list[str]:
+        return [self.state_key]
+
     def open(self, status: Status) -> Sink:
         return _WRITERS[self.path.suffix.lower()](self.path)
 
@@ -71,8 +74,11 @@ class ScoresFile(Sink):
             self._cut_back()
             self._follow_rotation()
             frame, self._has_excess = self._frame(batches), True
-            self._write(frame)
-            self._file.flush()
+            try:
+                self._write(frame)
+            except Exception:  # all of its rows count as dropped, so none may stay
+                self._cut_back()
+                raise
             self._written = {"size": self._size(), "labels": self._table and self._table.labels}
             self._has_excess = False
 
@@ -99,12 +105,10 @@ class ScoresFile(Sink):
             self._file.truncate(self._written["size"])
 
     def _follow_rotation(self) -> None:
-        with suppress(FileNotFoundError):
-            if os.path.samestat(self._path.stat(), os.fstat(self._file.fileno())):
-                return
-        rotated, self._file = self._file, open_to_append(self._path)
-        self._written = self._written | {"size": self._size()}
-        rotated.close()
+        if not (self._path.exists() and os.path.samestat(self._path.stat(), os.fstat(self._file.fileno()))):
+            rotated, self._file = self._file, open_to_append(self._path)
+            rotated.close()
+        self._written = self._written | {"size": self._size()}  # `copytruncate` empties the same file
 
     def _frame(self, batches: Sequence[Scored]) -> pl.DataFrame:
         self._table = self._table or ScoreTable(label_names(batches))
@@ -159,19 +163,22 @@ class ParquetScores(ScoresFile):
             self._table, self._written = ScoreTable(saved["labels"]), {"size": 0, "labels": saved["labels"]}
 
     def _write(self, frame: pl.DataFrame) -> None:
-        self._frames.append(frame)
-        if len(self._frames) > 1000 or sum(map(len, self._frames)) > _PART_ROWS:
-            self._write_part()
+        frames = [*self._frames, frame]
+        if len(frames) > 1000 or sum(map(len, frames)) > _PART_ROWS:
+            self._write_part(frames)
+        else:
+            self._frames = frames
 
-    def _write_part(self) -> None:
-        frames, self._frames = self._frames, []
+    def _write_part(self, frames: list[pl.DataFrame]) -> None:
+        """If it fails, the earlier frames go on waiting."""
         part = self._folder / f"{len(self._parts):08}.arrow"
         pl.concat(frames, rechunk=True).write_ipc(part, compression="lz4")
         self._parts.append(part)
+        self._frames = []
 
     def _finish(self) -> None:
         if self._frames:
-            self._write_part()
+            self._write_part(self._frames)
         pl.scan_ipc(self._parts, glob=False).sink_parquet(self._file)
         shutil.rmtree(self._folder)
 

@@ -10,6 +10,7 @@ from typing import Any
 import orjson
 
 from streamod.core.text import plural, printable
+from streamod.sinks.states import state_of
 from streamod.sinks.webhook_outbox import FAULTS_BEFORE_YIELDING, Letter, WebhookOutbox
 from streamod.web.client import HttpError
 
@@ -21,7 +22,7 @@ _LISTED = 10
 _NAMED_METRICS = 5
 _LONGEST_TEXT = 300
 _LONGEST_LINK = 1000
-_MARKS = {"critical": "🔴", "warning": "🟠", "resolved": "🟢"}  # worst first
+_MARKS = {"critical": "🔴", "warning": "🟠", "ended": "⚪", "resolved": "🟢"}  # worst first
 _MENTION = re.compile(r"@(?=channel|here|everyone|all)", re.IGNORECASE)
 Line = dict[str, Any]
 
@@ -91,11 +92,12 @@ def digest(letters: Sequence[Letter]) -> str:
 
 
 def _state(line: Line) -> str:
-    return "resolved" if line["status"] == "resolved" else str(line["severity"])
+    return state_of(line["status"], line["severity"], line.get("resolution"))
 
 
 def _headline(line: Line) -> str:
-    return f"{_MARKS[_state(line)]} {_state(line).upper()}: {_inert(line['summary'])}"
+    how = f" ({line['resolution']})" if "resolution" in line else ""
+    return f"{_MARKS[_state(line)]} {_state(line).upper()}{how}: {_inert(line['summary'])}"
 
 
 def _link(letter: Letter) -> list[str]:

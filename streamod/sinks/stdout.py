@@ -12,13 +12,17 @@ from streamod.core.report import Report
 from streamod.core.status import Status
 from streamod.core.text import printable
 from streamod.sinks.base import Sink, SinkSettings
-from streamod.sinks.file import json_lines
+from streamod.sinks.lines import json_line, write_lines
+from streamod.sinks.states import state_of
 
-_COLOURS = {"warning": "yellow", "critical": "red", "resolved": "green"}
+_COLOURS = {"warning": "yellow", "critical": "red", "ended": "blue", "resolved": "green"}
 
 
 class StdoutSettings(SinkSettings):
     """One JSON object for each alert on a pipe, or a readable line on a terminal."""
+
+    def destinations(self) -> list[str]:
+        return ["stdout"]
 
     def open(self, status: Status) -> Sink:
         return Stdout()
@@ -31,23 +35,19 @@ class Stdout(Sink):
         if sys.stdout is None:
             raise StreamodError("standard output is closed, so alerts cannot be written to it")
         self._descriptor = sys.stdout.fileno()
-        self._terminal = os.isatty(self._descriptor)
+        self._spell = _readable if os.isatty(self._descriptor) else json_line
 
     def send(self, reports: Sequence[Report]) -> None:
-        if self._terminal:
-            text = "".join(_readable(alert) for report in reports for alert in report.alerts)
-            data = (click.unstyle(text) if os.environ.get("NO_COLOR") else text).encode()
-        else:
-            data = json_lines(reports)
-        # Unbuffered: a write that is stuck must hold no lock that the exit needs.
-        rest = memoryview(data)
-        while rest:
-            rest = rest[os.write(self._descriptor, rest) :]
+        lines = [self._spell(alert) for report in reports for alert in report.alerts]
+        for count in write_lines(self._descriptor, lines):
+            self.alerts_written += count
 
 
-def _readable(alert: Alert) -> str:
-    state = "resolved" if alert.change == "resolved" else alert.severity
+def _readable(alert: Alert) -> bytes:
+    state = state_of(alert.status, alert.severity, alert.resolution)
     time = click.style(format_time(alert.time)[:19].replace("T", " ") + "Z", dim=True)
     badge = click.style(f"{state.upper():8}", fg=_COLOURS[state], bold=True)
     score = f", score {alert.score:.3g}" if alert.score > 1 else ""
-    return f"{time}  {badge}  {printable(alert.summary)}  {click.style(f'[{alert.detector}{score}]', dim=True)}\n"
+    how = f", {alert.resolution}" if alert.resolution else ""
+    text = f"{time}  {badge}  {printable(alert.summary)}  {click.style(f'[{alert.detector}{score}{how}]', dim=True)}\n"
+    return (click.unstyle(text) if os.environ.get("NO_COLOR") else text).encode()

@@ -10,7 +10,7 @@ from streamod.sinks.base import Sink
 from streamod.sinks.posting import PostingSettings, PostingSink
 from streamod.sinks.slack import SlackOutbox
 from streamod.sinks.webhook_outbox import Letter, WebhookOutbox
-from streamod.web.client import SecretUrl
+from streamod.web.client import SafeUrl, SecretUrl
 
 
 class WebhookSettings(PostingSettings):
@@ -21,6 +21,9 @@ class WebhookSettings(PostingSettings):
     style: Literal["json", "slack"] | None = None
     """`json` posts the alert line. `slack` posts words, and a digest of many at once. The default is `slack` for
     hooks.slack.com, and otherwise `json`."""
+
+    def endpoints(self) -> list[SafeUrl]:
+        return [self.url]
 
     def open(self, status: Status) -> Sink:
         style = self.style or ("slack" if self.url.whole.host == "hooks.slack.com" else "json")

@@ -62,7 +62,7 @@ class Run:
 @contextmanager
 def running(folder, **config):
     run = Run(folder, config)
-    thread = threading.Thread(target=run.pipeline.run, daemon=True)
+    thread = threading.Thread(target=lambda: setattr(run, "succeeded", run.pipeline.run()), daemon=True)
     thread.start()
     try:
         eventually(lambda: run.pipeline.status.ready or not thread.is_alive())

@@ -43,7 +43,7 @@ def test_a_webhook_that_hangs_holds_up_neither_detection_nor_the_exit(receiver, 
     eventually(lambda: hanging.requests)
     process.write(lines([CALM], 2000))
     process.wait_until(lambda: len(process.out) == 2)
-    assert process.stop() == 0
+    assert process.stop() == 1
     assert "2 alerts could not be delivered" in process.log
 
 

@@ -1,6 +1,5 @@
 """The recent past of every series that is scored."""
 
-import math
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,6 +12,7 @@ from streamod.core.alert import Alert
 from streamod.core.arrays import Floats, Ids, Records, State
 from streamod.core.report import Report, Scored
 from streamod.sinks.page.lanes import Lanes
+from streamod.sinks.states import has_stopped
 
 SPARK_POINTS = 60
 STOPPED = -2.0  # in place of the score of a series that stopped reporting during an incident
@@ -121,7 +121,7 @@ class History:
 
     def _note_stopped(self, alerts: Sequence[Alert]) -> None:
         """Or its last score would keep it at the top until it is forgotten."""
-        gone = [alert for alert in alerts if alert.change == "resolved" and math.isnan(alert.score)]
+        gone = [alert for alert in alerts if has_stopped(alert)]
         for name in {alert.detector for alert in gone} & self._detectors.keys():
             keys = {alert.series.key() for alert in gone if alert.detector == name}
             detector, heads = self._detectors[name], self._lanes.heads

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from streamod.core.alert import Alert
+from streamod.core.alert import Alert, Resolution
 
 MOST_RECENT = 500
 
@@ -14,6 +14,7 @@ MOST_RECENT = 500
 class Incident(NamedTuple):
     alert: Alert  # the latest that fired
     ends_at: float | None = None
+    resolution: Resolution | None = None
 
     def shown(self) -> dict[str, Any]:
         alert = self.alert
@@ -24,6 +25,7 @@ class Incident(NamedTuple):
             "severity": alert.severity,
             "start": alert.starts_at,
             "end": self.ends_at,
+            "resolution": self.resolution,
             "score": alert.score,
             "summary": alert.summary,
             "causes": alert.causes or [],
@@ -43,7 +45,8 @@ class IncidentLog:
             for alert in alerts:
                 key = alert.detector, alert.series.key()
                 if alert.change == "resolved":
-                    self._recent.append(Incident(self._open.pop(key, Incident(alert)).alert, alert.time))
+                    fired = self._open.pop(key, Incident(alert)).alert
+                    self._recent.append(Incident(fired, alert.time, alert.resolution))
                 else:
                     self._open[key] = Incident(alert)
 
@@ -67,14 +70,14 @@ class IncidentLog:
         return found + [incident for incident in self.recent() if incident.alert.series.key() == key]
 
     def save(self) -> list[Any]:
-        return [[alert.save(), ends_at] for alert, ends_at in [*self.recent()[::-1], *self.open()]]
+        return [[alert.save(), *ending] for alert, *ending in [*self.recent()[::-1], *self.open()]]
 
     def restore(self, saved: list[Any]) -> None:
-        for fields, ends_at in saved:
+        for fields, ends_at, *resolution in saved:
             if ends_at is None:
                 self.follow([Alert.restore(fields)])
             else:
-                self._recent.append(Incident(Alert.restore(fields), ends_at))
+                self._recent.append(Incident(Alert.restore(fields), ends_at, *resolution))
 
 
 def urgency(incident: Incident) -> tuple[bool, float, float]:

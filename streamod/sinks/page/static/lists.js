@@ -67,12 +67,21 @@ function sparkline(values) {
   );
 }
 
+const RESOLUTIONS = {
+  recovered: "The value is back to normal",
+  accepted: "The value did not come back, and is judged from its new level",
+  superseded: "A different anomaly of this series opened an incident of its own",
+  stale: "The series is no longer reported",
+  expected: "A person marked it as expected",
+  config: "Its detector was changed or removed",
+};
+
 function showIncidents(incidents) {
   showRows(byId("incidents"), incidents, (each) => `${each.id} ${each.end}`, incidentRow);
   byId("no-incidents").hidden = incidents.length > 0;
 }
 
-function incidentRow({ id, series, detector, severity, start, end, score, summary, causes, labelled }) {
+function incidentRow({ id, series, detector, severity, start, end, resolution, score, summary, causes, labelled }) {
   const cells = [
     [element("span", { class: `badge ${end === null ? `open ${severity}` : "resolved"}` }, severity)],
     [
@@ -85,7 +94,10 @@ function incidentRow({ id, series, detector, severity, start, end, score, summar
         element("ul", { class: "causes", "aria-label": "Causes, most to blame first" }, ...causes.map(causeChip)),
     ],
     [spellTime(start)],
-    [end === null ? "open" : spellDuration(end - start)],
+    [
+      end === null ? "open" : spellDuration(end - start),
+      Boolean(resolution) && element("div", { class: "faint", title: RESOLUTIONS[resolution] }, resolution),
+    ],
     [spellScore(score)],
   ];
   return element("tr", {}, ...cells.map((children) => element("td", {}, ...children)));

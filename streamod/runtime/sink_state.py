@@ -1,0 +1,57 @@
+"""Finds each sink's saved state again after the config has changed.
+
+A name alone will not do: an unnamed sink is renumbered when another is added above it.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from streamod.sinks.base import SinkSettings
+
+Entry = dict[str, Any]  # what a checkpoint holds of one sink
+
+
+def completed(entry: Entry) -> Entry:
+    """Early checkpoints know a notifier's servers only as logs show them, in the keys of its state."""
+    outboxes = (entry["state"] or {}) if entry["type"] in ("webhook", "alertmanager") else {}
+    waiting = min(map(len, outboxes.values()), default=0)
+    return {"destinations": list(outboxes), "credentials": None, "waiting": waiting} | entry
+
+
+def match(sinks: Sequence[SinkSettings], saved: Mapping[str, Entry]) -> dict[str, str]:
+    """The key in `saved` for each sink's name, by the surest sign first. It never chooses between equal claims."""
+    found, left = dict[str, str](), dict(saved)
+
+    def same_receiver(sink: SinkSettings, key: str) -> bool:
+        return same_destination(sink, key) and sink.credentials() == saved[key]["credentials"]
+
+    def same_destination(sink: SinkSettings, key: str) -> bool:
+        return not {*sink.destinations(), *sink.shown_destinations()}.isdisjoint(saved[key]["destinations"])
+
+    def same_given_name(sink: SinkSettings, key: str) -> bool:
+        return sink.state_key == key and not re.fullmatch(rf"{re.escape(sink.type)}(_\d+)?", key)
+
+    def same_place(sink: SinkSettings, key: str) -> bool:
+        """As when a URL is corrected. It is no sign if unknown sinks of that type came or went too."""
+        return sink.state_key == key and {each for each in left if left[each]["type"] == sink.type} == {
+            each.state_key for each in sinks if each.type == sink.type and each.name not in found
+        }
+
+    signs: list[Callable[[SinkSettings, str], bool]] = [
+        lambda sink, key: sink.state_key == key and same_receiver(sink, key),
+        same_receiver,
+        same_given_name,
+        same_destination,
+        same_place,
+    ]
+    for sign in signs:
+        unknown = [sink for sink in sinks if sink.name not in found]
+        alike = ((sink, key) for sink in unknown for key in left if left[key]["type"] == sink.type)
+        pairs = [(sink.name, key) for sink, key in alike if sign(sink, key)]
+        names, keys = [name for name, _ in pairs], [key for _, key in pairs]
+        for name, key in pairs:
+            if names.count(name) == keys.count(key) == 1:
+                found[name] = key
+                del left[key]
+    return found
