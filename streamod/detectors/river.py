@@ -18,7 +18,7 @@ from streamod.core.scores import Rows, Scores
 from streamod.detectors.base import Model, ModelSettings
 from streamod.detectors.river_learners import Learner, build_learner
 from streamod.detectors.river_recipes import Recipe, find_class, read_recipe
-from streamod.detectors.sampling import DEFAULT_WINDOW, sample_state
+from streamod.detectors.sampling import DEFAULT_WINDOW, LONGEST_WINDOW, sample_state
 from streamod.kernels import foreign
 from streamod.kernels.memory import SAMPLE_ROWS, Recall
 
@@ -38,7 +38,8 @@ class RiverSettings(ModelSettings):
     params: dict[str, Any] = Field(default_factory=dict)
     """Its parameters. A filter names its detector like `anomaly_detector: {model: LODA, params: {n_bins: 20}}`."""
     window: int = Field(5000, ge=32, le=1_000_000)
-    """The model has learned at least so many of the latest rows, and fewer than twice as many."""
+    """The model has learned at least so many of the latest rows, and fewer than twice as many. With
+    `learn: false`, the default is a sample of 10,000 from all the training rows."""
 
     @property
     def relates_metrics(self) -> bool:
@@ -91,7 +92,9 @@ class RiverModel(Model):
     def __init__(self, settings: RiverSettings, width: int) -> None:
         self._recipe, self._window, self._width = settings.recipe(), settings.window, width
         self._scaling = SCALINGS.get(self._recipe.scorer.kind.__name__, foreign.STANDARDISED)
-        self._recall = Recall(DEFAULT_WINDOW, seed=0, frozen=not settings.learn)
+        self._recall = Recall(DEFAULT_WINDOW if settings.learn else LONGEST_WINDOW, seed=0, frozen=not settings.learn)
+        self._sampling = not settings.learn and "window" not in settings.model_fields_set
+        self._in_training = set[int]()
         self.state = CachingState(
             **sample_state(SAMPLE_ROWS, width),
             gauges=foreign.GAUGE,
@@ -103,7 +106,7 @@ class RiverModel(Model):
         scores, state = Scores.blank(rows), self.state
         sampled = state["memories"], state["samples"], state["ranges"]
         inputs, remote, far_scores = foreign.prepare(
-            rows.slots, rows.values, rows.learn, *sampled, self._scaling, self._recall, *scores
+            rows.slots, rows.values, rows.learn, *sampled, self._scaling, self._recall, *scores[:3]
         )
         try:
             scores.verdicts["raw"] = self._answers(rows.slots, inputs, rows.learn)
@@ -114,12 +117,16 @@ class RiverModel(Model):
 
     def _answers(self, slots: Ids, inputs: Floats, learn: Flags) -> list[float]:
         learners, counts, latest = self.state.learners, self.state["counts"], self.state["latest"]
+        trained = set[int]()
+        if self._sampling:  # once training is over, a learner is built from the sample, as it is after a restart
+            trained = self._in_training.intersection(np.unique(slots[~learn]).tolist())
+            self._in_training = self._in_training.union(np.unique(slots[learn]).tolist()) - trained
         for slot in np.unique(slots).tolist():
-            if slot not in learners:
+            if slot not in learners or slot in trained:
                 self._relearn(slot)
         steps, answers = zip(slots.tolist(), _each_row(inputs), learn.tolist(), strict=True), list[float]()
         while (start := len(answers)) < len(slots):
-            end, outdated = foreign.keep_until_outdated(start, slots, inputs, learn, counts, latest)
+            end, outdated = foreign.keep_until_outdated(start, slots, inputs, learn, counts, latest, self._sampling)
             try:
                 answers += [learners[slot].step(row, learning) for slot, row, learning in islice(steps, end - start)]
             except FAILURES:  # a row that river refuses must not be kept, or it would fail every later start too
@@ -133,6 +140,8 @@ class RiverModel(Model):
     def _relearn(self, slot: int) -> None:
         count = self.state["counts"].item(slot)
         first = max(count // self._window - 1, 0) * self._window
+        if self._sampling:
+            first, count = 0, min(count, 2 * self._window)
         learner = self.state.learners[slot] = build_learner(self._recipe, self._width)
         for row in _each_row(self.state["latest"][slot].take(np.arange(first, count), axis=0, mode="wrap")):
             learner.learn(row)

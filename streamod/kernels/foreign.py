@@ -14,6 +14,7 @@ from streamod.kernels.ranges import describe, fill_gaps, remoteness
 AS_GIVEN, STANDARDISED, IN_UNIT_RANGE = range(3)
 LARGEST_GIVEN = 1e100  # so that its square is finite
 LARGEST_STANDARDISED = 10.0  # so that one row cannot wreck a model that learns by gradient steps
+GOLDEN_RATIO = 1.618033988749895  # the fractions of its multiples spread evenly, so they serve as random draws
 STRIDES = Strides(first=0.1, least=0.05)
 
 GAUGE = np.dtype(
@@ -82,15 +83,21 @@ def _scaled(value: float, known: Record, scaling: int) -> float:
 
 @scanning_kernel
 def keep_until_outdated(
-    start: int, slots: Ids, inputs: Floats, learn: Flags, counts: Indices, latest: Floats
+    start: int, slots: Ids, inputs: Floats, learn: Flags, counts: Indices, latest: Floats, sampling: bool
 ) -> tuple[int, int]:
-    """Writes rows to their rings of two windows. Returns where it stopped, and the slot to relearn there, or -1."""
+    """Writes rows to their rings of two windows. Returns where it stopped, and the slot to relearn there, or -1.
+
+    With `sampling`, a full ring is a reservoir: every row so far is as likely to be in it.
+    """
     window = latest.shape[1] // 2
     for i in range(start, len(slots)):
         if learn[i]:
             slot = slots[i]
-            for feature in range(inputs.shape[1]):
-                latest[slot, counts[slot] % (2 * window), feature] = inputs[i, feature]
+            place = counts[slot] % (2 * window)
+            if sampling and counts[slot] >= 2 * window:
+                place = int(counts[slot] * GOLDEN_RATIO % 1 * (counts[slot] + 1))
+            for feature in range(inputs.shape[1] if place < 2 * window else 0):
+                latest[slot, place, feature] = inputs[i, feature]
             counts[slot] += 1
             if counts[slot] % window == 0 and counts[slot] > window:
                 return i + 1, slot

@@ -39,7 +39,7 @@ SPREAD_TOLERANCE = 2.0
 
 @step
 def learn_row(history: History, row: Row, moment: Moment, score: float, unexcused: float, adapts: bool) -> None:
-    """A model that will be frozen does not `adapt`: it trusts every row, and its level is the mean of them all.
+    """A model that will be frozen does not `adapt`: it trusts every row, and forgets none.
 
     `unexcused` is the score before the allowance for this time of day.
     """
@@ -49,11 +49,12 @@ def learn_row(history: History, row: Row, moment: Moment, score: float, unexcuse
     group["rows"] += 1
     settled = group["rows"] > LATEST and not math.isnan(score)
     odd = settled and score > 1
+    memory = MEMORY if adapts else math.inf
     patience = level_rows(group) if adapts else math.inf
     group["strain"] = group["strain"] + 1 if odd else max(group["strain"] - 0.25, 0.0)
     if settled:
         doubt, lasted = score if adapts else 0.0, group["strain"] / patience
-        _learn_spreads(history, row, _trust(doubt, SPREAD_TOLERANCE * lasted))
+        _learn_spreads(history, row, _trust(doubt, SPREAD_TOLERANCE * lasted), memory)
         _learn_forecasts(history, row, moment, _trust(doubt, LEVEL_TOLERANCE * lasted), patience, adapts)
         _learn_distances(history, row, odd and group["was_odd"] > 0)
         group["peaks"][0, moment.half_hour] = max(group["peaks"][0, moment.half_hour], unexcused)
@@ -64,7 +65,7 @@ def learn_row(history: History, row: Row, moment: Moment, score: float, unexcuse
     joined = _learn_values(history, row, shifted)
     group["unfitted_rows"] += 1
     if joined or group["unfitted_rows"] >= min(group["paired_rows"] / 16, max(ROWS_PER_FIT, len(row.values))):
-        _fit(history, joined)
+        _fit(history, joined, memory)
 
 
 @step
@@ -75,7 +76,7 @@ def _trust(score: float, tolerance: float) -> float:
 
 
 @step
-def _learn_spreads(history: History, row: Row, trust: float) -> None:
+def _learn_spreads(history: History, row: Row, trust: float, memory: float) -> None:
     history.group["paired_rows"] += 1
     for forecast in range(FORECASTS):
         for j in range(len(row.known)):
@@ -84,7 +85,7 @@ def _learn_spreads(history: History, row: Row, trust: float) -> None:
                 row.z[forecast, j] = 0
             elif row.known[j]:
                 size = trust * row.z[forecast, j]
-                spread["energy"] += (size * size - spread["energy"]) / min(count + 1, MEMORY)
+                spread["energy"] += (size * size - spread["energy"]) / min(count + 1, memory)
             else:  # it moves as its partners suggest, so that it is in step with them when it returns
                 row.z[forecast, j] = -row.pulls[forecast, j]
                 row.errors[forecast, j] = row.z[forecast, j] * spread["scale"]
@@ -152,10 +153,10 @@ def _learn_values(history: History, row: Row, shifted: bool) -> bool:
 
 
 @step
-def _fit(history: History, start_over: bool) -> None:
+def _fit(history: History, start_over: bool, memory: float) -> None:
     """Brings the scales, the inverse correlations and the limits up to date, and lets their history fade."""
     group, width = history.group, len(history.features)
-    kept = math.exp(-group["unfitted_rows"] / min(group["rows"], MEMORY))
+    kept = math.exp(-group["unfitted_rows"] / min(group["rows"], memory))
     group["unfitted_rows"] = 0
     if start_over:
         group["paired_rows"] = 0
