@@ -1,7 +1,7 @@
 """The whole config, as typed settings."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, ValidationInfo, model_validator
@@ -9,8 +9,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, Val
 from streamod.core.errors import suggest
 from streamod.core.registry import Registry
 from streamod.core.settings import Component, Settings
+from streamod.core.stage import Detector
 from streamod.detectors import DETECTORS
 from streamod.detectors.base import DetectorSettings
+from streamod.engine.heartbeats import Heartbeats, HeartbeatSettings
 from streamod.engine.limits import Limits
 from streamod.formats.options import FieldOptions
 from streamod.sinks import SINKS
@@ -94,6 +96,8 @@ class Config(Settings):
     """What judges them. The default is one `auto`."""
     sinks: Annotated[list[_Sink], AfterValidator(_named)] = _section("stdout")
     """Where results go. The default is `stdout`."""
+    silence: HeartbeatSettings = Field(default_factory=HeartbeatSettings)
+    """The alert for a live source, scrape target or host that was reporting regularly and stops."""
     state: StateSettings | None = None
     """Where to keep checkpoints, so that a restart carries on. The default is to keep none."""
     limits: Limits = Field(default_factory=Limits)
@@ -102,6 +106,7 @@ class Config(Settings):
     @model_validator(mode="after")
     def _label_asked_fields(self) -> Self:
         """To group or select by a field is to ask for it as a label. Among several sources, only logs are asked."""
+        written = list(self.sources)
         asked = [label for transform in self.transforms for label in transform.asked_labels()]
         if len(self.sources) == 1:
             asked += [label for detector in self.detectors for label in detector.match.labels]
@@ -109,7 +114,19 @@ class Config(Settings):
             if isinstance(source, FieldOptions) and asked and (len(self.sources) == 1 or _is_log(source)):
                 labels = list(dict.fromkeys([*source.labels, *asked]))
                 self.sources[index] = source.model_copy(update={"labels": labels})
+        listed = {label for source in written for label in getattr(source, "labels", ())}
+        listed |= {label for detector in self.detectors for label in detector.match.labels}
+        for transform in self.transforms:
+            transform.note_listed_labels(listed)
         return self
+
+    def heartbeats(self, detectors: Sequence[Detector]) -> Heartbeats:
+        """Files need none. Queries of one server stop together when it does, which is one incident."""
+        urls = {source.name: str(getattr(source, "url", "")) for source in self.sources if source.type == "prometheus"}
+        queries = Counter(urls.values())
+        servers = {name: url for name, url in urls.items() if queries[url] > 1}
+        only_files = {source.type for source in self.sources} == {"file"}
+        return Heartbeats(HeartbeatSettings(enabled=False) if only_files else self.silence, detectors, servers)
 
 
 def _is_log(source: FieldOptions) -> bool:

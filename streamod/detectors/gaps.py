@@ -24,6 +24,7 @@ class HeardSource:
     heard_at: float | None = None  # by the wall clock, as is the next
     listening_since: float | None = None  # the start, or the end of its last outage
     outage: Gap | None = None  # the last, which may be over
+    given_up: bool = False  # whether that ended as stale, and nothing has come since
 
     @property
     def is_out(self) -> bool:

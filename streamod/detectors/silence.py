@@ -1,12 +1,12 @@
 """Series, or whole sources, that stop reporting."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 import numpy as np
 
-from streamod.core.alert import Alert, Change
+from streamod.core.alert import Alert, Change, Resolution
 from streamod.core.arrays import Ids, Indices, Record, State
 from streamod.core.batch import Batch, Newcomers
 from streamod.core.durations import format_duration
@@ -14,22 +14,26 @@ from streamod.core.report import Report
 from streamod.core.series import Series, Slots
 from streamod.core.settings import Interval
 from streamod.core.stage import UNWATCHED, Detector, Resumption
+from streamod.core.targets import workload_of
 from streamod.detectors.base import DetectorSettings
 from streamod.detectors.gaps import Gap, HeardSource, grace_of, source_series
 from streamod.joins.routing import Router
 from streamod.kernels.gaps import GAP, PULSE, SHORTEST_PATIENCE, VOICE, find_gaps
 
 FIRST_SAMPLE_SECONDS = 300.0  # without `after`, how long a source may take to say anything at all
-REPORTED_SECONDS = 900.0  # the least time for which a series with a stale marker is reported as silent
+REPORTED_SECONDS = 900.0  # the least time for which a replica's series with a stale marker is reported as silent
+_ENDINGS = {"stale": "is no longer expected", "config": UNWATCHED}
 
 
 class SilenceSettings(DetectorSettings):
     """A series that stopped reporting. If a whole source goes quiet, that is one alert."""
 
-    tuning_keys = ("after", "severity")
+    tuning_keys = ("after", "accept_after", "severity")
 
     after: Interval | None = None
     """How long a gap may be. The default is five of the series' longer pauses, and at least a minute."""
+    accept_after: Interval = 86400.0
+    """End an incident as `stale` once its series or source has been silent for this long."""
     severity: Literal["warning", "critical"] = "warning"
     """The severity of its alerts."""
 
@@ -43,6 +47,7 @@ class Silence(Detector):
 
     def __init__(self, settings: SilenceSettings) -> None:
         self._settings = settings
+        self.watches_all = not settings.match.text
         self.keep_gone_for = (settings.after or SHORTEST_PATIENCE) + REPORTED_SECONDS
         self.slots = Slots()
         self.router: Router = Router(settings.match, self.slots)
@@ -63,11 +68,7 @@ class Silence(Detector):
         if not len(slots) or batch.arrival.history:
             return
         source, now = self._source(batch.arrival.source), batch.arrival.now
-        if (outage := source.outage) and outage.until == math.inf:
-            outage.until, source.listening_since = float(times[0]), now
-            report.alerts.append(self._alert("resolved", outage, outage.until, int(positions[0])))
-            self._excuse(source)  # the outage stands for the gaps of its series, whatever their clocks say
-        source.heard_at = now
+        self._hear(source, float(times[0]), now, int(positions[0]), report)
         gaps, after = np.empty(len(slots), GAP), self._settings.after or 0.0
         count = find_gaps(
             slots, times, source.number, now or 0.0, after, self.state["pulses"], self.voices["voices"], gaps
@@ -79,7 +80,8 @@ class Silence(Detector):
     def tick(self, source: str, now: float, stale: Ids, report: Report) -> None:
         known, pulses = self._source(source), self.state["pulses"]
         self._now, known.listening_since = now, known.listening_since or now
-        if known.is_out:
+        self._end_overlong(known, report)
+        if known.is_out or known.given_up:
             return
         if known.heard_at is None:
             self._await_first_sample(known, now, report)
@@ -100,21 +102,26 @@ class Silence(Detector):
             report.alerts.append(self._alert("started", *self._open_gap(slot)))
 
     def release(self, ids: Ids, report: Report) -> None:
+        """A silent series outlasts its id, as after a stale marker, unless it is a replica's, as those are replaced."""
         slots = self.router.left_empty(ids)
         self.router.release(ids)
-        self._free(slots, report, "is no longer expected")
+        stays = self.state["pulses"]["firing"][slots]
+        stays[stays] = [workload_of(Series.from_key(self.slots.keys[slot])) is None for slot in slots[stays].tolist()]
+        self._free(slots[~stays], report, "stale")
 
     def drop_unfed(self, report: Report, keep_matching: bool) -> None:
         """Even those that still match, since one that is never fed again would be silent for ever."""
-        self._free(self.router.unfed(keep_matching=False), report, UNWATCHED)
+        slots = self.router.unfed(keep_matching=False)
+        config_changed = keep_matching
+        self._free(slots if config_changed else slots[~self.state["pulses"]["firing"][slots]], report, "config")
 
     def retire(self, report: Report) -> None:
-        self._end_gaps(np.arange(len(self.slots.keys), dtype=np.int32), report, UNWATCHED)
-        self._end_outages(self._sources, report)
+        self._end_gaps(np.arange(len(self.slots.keys), dtype=np.int32), report, "config")
+        self._end_outages(self._sources, report, "config")
 
     def resume(self, resumption: Resumption, report: Report) -> None:
         pulses, self._now = self.state["pulses"], resumption.now
-        self._end_outages([name for name in self._sources if name not in resumption.live], report)
+        self._end_outages([name for name in self._sources if name not in resumption.live], report, "config")
         if resumption.unbroken:
             return
         for name, source in self._sources.items():
@@ -127,7 +134,7 @@ class Silence(Detector):
         sources = {}
         for name, source in self._sources.items():
             outage = source.outage and [source.outage.since, source.outage.patience, str(source.outage.until)]
-            sources[name] = {"heard_at": source.heard_at, "outage": outage}
+            sources[name] = {"heard_at": source.heard_at, "outage": outage, "given_up": source.given_up}
         return {"now": self._now, "sources": sources}
 
     def take_notes(self, notes: Any) -> None:
@@ -135,6 +142,7 @@ class Silence(Detector):
         for name, saved in notes["sources"].items():
             source = self._sources[name] = HeardSource(len(self._sources) + 1, source_series(name), saved["heard_at"])
             source.outage = saved["outage"] and Gap(source.series, *map(float, saved["outage"]))
+            source.given_up = saved.get("given_up", False)
 
     def open_incidents(self) -> list[Alert]:
         gaps = [self._open_gap(slot) for slot in np.flatnonzero(self.state["pulses"]["firing"]).tolist()]
@@ -144,24 +152,55 @@ class Silence(Detector):
     def doubts(self) -> list[str]:
         return [f"detector {self._settings.name} {doubt}" for doubt in self.router.doubts()]
 
-    def _free(self, slots: Ids, report: Report, why: str) -> None:
+    def watched(self) -> Iterator[Series]:
+        return map(Series.from_key, filter(None, self.slots.keys))
+
+    def sources(self) -> list[str]:
+        """The live sources whose silence it reports."""
+        return [name for name, source in self._sources.items() if source.heard_at or source.is_out]
+
+    def _hear(self, source: HeardSource, time: float, now: float | None, position: int, report: Report) -> None:
+        if source.outage and source.is_out:
+            source.outage.until, source.listening_since = time, now
+            report.alerts.append(self._alert("resolved", source.outage, time, position))
+            self._excuse(source)  # the outage stands for the gaps of its series, whatever their clocks say
+        elif source.given_up:
+            source.listening_since, source.given_up = now, False
+            self._excuse(source)
+        source.heard_at = now
+
+    def _end_overlong(self, source: HeardSource, report: Report) -> None:
+        pulses, limit = self.state["pulses"], self._settings.accept_after
+        slots = np.flatnonzero(pulses["firing"]).astype(np.int32)
+        slots = slots[self._now - pulses["heard_at"][slots] > np.maximum(limit, 2 * pulses["patience"][slots])]
+        if len(slots):
+            self._end_gaps(slots, report, "stale")
+            pulses["patience"][slots], pulses["excused"][slots] = np.inf, True
+            self._free(np.setdiff1d(slots, self.router.state["slot"] - 1), report, "stale")
+        if source.is_out:
+            outage, time = self._open_outage(source)
+            if time - outage.since > max(limit, 2 * outage.patience):
+                self._end_outages([source.series.labels["source"]], report, "stale")
+                source.given_up = True
+
+    def _free(self, slots: Ids, report: Report, why: Resolution) -> None:
         self._end_gaps(slots, report, why)
         self.slots.release(slots)
         self.state.clear(slots)
 
-    def _end_gaps(self, slots: Ids, report: Report, why: str) -> None:
+    def _end_gaps(self, slots: Ids, report: Report, why: Resolution) -> None:
         firing = self.state["pulses"]["firing"]
         for slot in slots[firing[slots]].tolist():
             report.alerts.append(alert := self._alert("resolved", *self._open_gap(slot)))
-            alert.summary, firing[slot] = f"{alert.series.in_words()} {why}", False
+            alert.summary, alert.resolution, firing[slot] = f"{alert.series.in_words()} {_ENDINGS[why]}", why, False
 
-    def _end_outages(self, names: Iterable[str], report: Report) -> None:
+    def _end_outages(self, names: Iterable[str], report: Report, why: Resolution) -> None:
         for name in names:
             if self._sources[name].is_out:
                 outage, now = self._open_outage(self._sources[name])
                 outage.until = now
                 report.alerts.append(alert := self._alert("resolved", outage, outage.until))
-                alert.summary = f"the source {name} {UNWATCHED}"
+                alert.summary, alert.resolution = f"the source {name} {_ENDINGS[why]}", why
 
     def _on_return(self, source: HeardSource, found: Record, slot: int, time: float, position: int) -> list[Alert]:
         gap = Gap(Series.from_key(self.slots.keys[slot]), float(found["since"]), float(found["patience"]), time)
@@ -217,5 +256,5 @@ class Silence(Detector):
         alert = Alert(change, settings.severity, settings.name, gap.series, max(time, starts_at), starts_at, summary)
         alert.added_labels, alert.annotations, alert.position = settings.labels, settings.annotations, position
         alert.score = (time - gap.since) / gap.patience if change == "started" else 0.0
-        alert.about_silence = True
+        alert.about_silence, alert.resolution = True, "recovered" if change == "resolved" else None
         return alert

@@ -7,6 +7,7 @@ import numpy as np
 from streamod.core.arrays import Ids, Records
 from streamod.core.batch import Arrival, Batch, Samples
 from streamod.core.series import Series
+from streamod.engine.senders import Senders
 from streamod.kernels.lookup import ENTRY, FIRST_UNKNOWN, REFUSED, flatten, insert_all
 
 MOST_STRANGERS = 400_000  # fingerprints kept of series that have no id
@@ -14,6 +15,7 @@ MOST_STRANGERS = 400_000  # fingerprints kept of series that have no id
 
 class FingerprintCache:
     def __init__(self) -> None:
+        self.senders: Senders | None = None  # they hear every live sample, also of series that get no id
         self._entries = np.zeros(0, ENTRY)
         self._used = 0
         self._strangers = 0
@@ -23,19 +25,28 @@ class FingerprintCache:
         """The samples with their ids, which are negative where `admit` turned the series away."""
         size = samples.values.size
         self._make_room(size)
+        routes = np.empty(size if self.senders and arrival.now is not None else 0, np.int32)
         batch = Batch(np.empty(size, np.int32), np.empty(size), np.empty(size), arrival)
         cells, places = np.empty(size, np.int64), np.empty(size, np.int64)
         table = _plain(samples.times), _plain(samples.values), _plain(samples.row_prints), _plain(samples.column_prints)
-        count, new = flatten(*table, self._entries, batch.ids, batch.times, batch.values, cells, places)
+        count, new = flatten(*table, self._entries, *batch[:3], routes, cells, places)
         batch = Batch(batch.ids[:count], batch.times[:count], batch.values[:count], arrival)
         if new:
-            ids = admit(samples.identify(*np.divmod(cells[:new], len(samples.column_prints))))
+            series = samples.identify(*np.divmod(cells[:new], len(samples.column_prints)))
+            ids = admit(series)
             self._entries["id"][places[:new]] = ids
             unknown = batch.ids <= FIRST_UNKNOWN
-            batch.ids[unknown] = ids[FIRST_UNKNOWN - batch.ids[unknown]]
+            which = FIRST_UNKNOWN - batch.ids[unknown]
+            batch.ids[unknown] = ids[which]
+            if self.senders:
+                self._entries["route"][places[:new]] = new_routes = self.senders.routes(series)
+                if len(routes):
+                    routes[:count][unknown] = new_routes[which]
             self._used += new
             self._id_limit = max(self._id_limit, int(ids.max()) + 1)
             self._strangers += int(np.count_nonzero(ids < 0))
+        if self.senders and len(routes):
+            self.senders.hear(routes[:count], batch)
         return batch
 
     def forget(self, ids: Ids) -> None:
@@ -44,6 +55,9 @@ class FingerprintCache:
         self._rebuild(kept[~np.isin(kept["id"], ids) & (kept["id"] != REFUSED)], len(self._entries))
 
     def _make_room(self, more: int) -> None:
+        while self.senders and self.senders.released:
+            kept = self._kept()
+            self._rebuild(kept[~np.isin(kept["route"] >> 2, self.senders.released.pop())], len(self._entries))
         if self._strangers > MOST_STRANGERS:
             kept = self._kept()
             self._rebuild(kept[kept["id"] >= 0], len(self._entries))
@@ -54,7 +68,7 @@ class FingerprintCache:
             self._rebuild(self._kept(), max(1 << needed.bit_length(), 1 << 12))
 
     def _kept(self) -> Records:
-        return np.compress(self._entries["used"], self._entries)
+        return np.compress(self._entries["route"] != 0, self._entries)
 
     def _rebuild(self, kept: Records, size: int) -> None:
         self._entries = np.zeros(size, ENTRY)

@@ -17,7 +17,7 @@ def find_overdue(
     """Takes the series table's state, and marks the stale series in it."""
     activity, exports = state["activity"], state["exports"]
     waiting = (activity["source"] == source) & (
-        (activity["heard_at"] < now - min(STALE_AFTER, idle_limit)) | exports["gone"] | exports["misdated"]
+        (activity["heard_at"] < now - min(STALE_AFTER, idle_limit)) | exports["gone"]
     )
     ids = np.flatnonzero(waiting).astype(np.int32)
     waited, pause = now - activity["heard_at"][ids], activity["pause"][ids]
@@ -29,4 +29,4 @@ def find_overdue(
     if crowded:  # a series that came once is most likely named after a request
         idle = np.minimum(idle, np.where(pause > 0, CROWDED_IDLE, STALE_AFTER))
     idle[state["made"][ids]] = np.inf
-    return stale, ids[(waited > np.maximum(idle, IDLE_PAUSES * pause)) | export["misdated"]]
+    return stale, ids[waited > np.maximum(idle, IDLE_PAUSES * pause)]

@@ -4,8 +4,10 @@ import numpy as np
 
 from streamod.core.arrays import Fingerprints, Floats, Ids, Indices, Records
 from streamod.kernels.compile import kernel, scanning_kernel, step
+from streamod.kernels.heartbeats import IGNORED
 
-ENTRY = np.dtype([("print", "u8"), ("id", "i4"), ("used", "?")], align=True)
+# The route leads to the series' sender, whether or not the series has an id. It is 0 only in a free entry.
+ENTRY = np.dtype([("print", "u8"), ("id", "i4"), ("route", "i4")], align=True)
 UNWANTED = -1
 REFUSED = -2
 OVERSIZED = -3
@@ -18,7 +20,7 @@ def _place(entries: Records, fingerprint: np.uint64) -> int:
     """Where the fingerprint is, or the free place where it belongs. The table's size is a power of two."""
     mask = len(entries) - 1
     place = int(np.int64((fingerprint * _SPREAD) >> np.uint64(32))) & mask
-    while entries[place]["used"] and entries[place]["print"] != fingerprint:
+    while entries[place]["route"] and entries[place]["print"] != fingerprint:
         place = (place + 1) & mask
     return place
 
@@ -33,6 +35,7 @@ def flatten(
     ids: Ids,
     times: Floats,
     values: Floats,
+    routes: Ids,
     new_cells: Indices,
     new_places: Indices,
 ) -> tuple[int, int]:
@@ -45,11 +48,13 @@ def flatten(
             fingerprint = row_prints[row] + column_prints[column]
             place = _place(entries, fingerprint)
             entry = entries[place]
-            if not entry["used"]:
-                entry["print"], entry["id"], entry["used"] = fingerprint, FIRST_UNKNOWN - new, True
+            if not entry["route"]:
+                entry["print"], entry["id"], entry["route"] = fingerprint, FIRST_UNKNOWN - new, IGNORED
                 new_cells[new], new_places[new] = row * len(column_prints) + column, place
                 new += 1
             ids[count], times[count], values[count] = entry["id"], row_times[row], cells[row, column]
+            if len(routes):
+                routes[count] = entry["route"]
             count += 1
     return count, new
 

@@ -28,11 +28,7 @@ class SharedSilence(Silence):
         """Takes the times at which a source spoke in this micro-batch, ahead of the bucket's own samples."""
         source = self._source(name)
         self._heard[source.number] = np.union1d(self._heard.get(source.number, times), times)
-        if (outage := source.outage) and outage.until == math.inf:
-            outage.until, source.listening_since = float(times[0]), now
-            report.alerts.append(self._alert("resolved", outage, outage.until))
-            self._excuse(source)
-        source.heard_at = now
+        self._hear(source, float(times[0]), now, 0, report)
 
     def tick(self, source: str, now: float, stale: Ids, report: Report) -> None:
         if (number := self._source(source).number) in self._heard:
