@@ -85,9 +85,11 @@ class Heartbeats(Stateful):
     def notes(self) -> Any:
         return {"match": self._settings.match.text, "open": [(slot, each.save()) for slot, each in self._open.items()]}
 
-    def resume(self, notes: Any, resumption: Resumption, report: Report) -> None:
+    def resume(self, notes: Any, resumption: Resumption | None, report: Report) -> None:
         """Its arrays have been restored. The time for which streamod was down is no silence."""
         self._open = {slot: Alert.restore(saved) for slot, saved in notes["open"]}
+        if not resumption:
+            return
         live = [self.senders.source(name) for name in resumption.live]
         senders, now = self.senders.state["senders"], resumption.now
         unwatched = ~np.isin(senders["source"], live) | (
