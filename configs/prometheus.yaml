@@ -95,9 +95,10 @@ detectors:
     min_deviation: 200
     for: 15m
     critical_at: never
-  - type: silence
-    match: memory_used_percent
-    after: 5m
+
+# A host that stops reporting is one incident.
+silence:
+  after: 5m               # longer than a reboot
 
 sinks:
   - type: stdout

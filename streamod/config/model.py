@@ -120,13 +120,13 @@ class Config(Settings):
             transform.note_listed_labels(listed)
         return self
 
-    def heartbeats(self, detectors: Sequence[Detector]) -> Heartbeats:
+    def heartbeats(self, detectors: Sequence[Detector]) -> Heartbeats | None:
         """Files need none. Queries of one server stop together when it does, which is one incident."""
         urls = {source.name: str(getattr(source, "url", "")) for source in self.sources if source.type == "prometheus"}
         queries = Counter(urls.values())
         servers = {name: url for name, url in urls.items() if queries[url] > 1}
         only_files = {source.type for source in self.sources} == {"file"}
-        return Heartbeats(HeartbeatSettings(enabled=False) if only_files else self.silence, detectors, servers)
+        return None if only_files else Heartbeats(self.silence, detectors, servers)
 
 
 def _is_log(source: FieldOptions) -> bool:

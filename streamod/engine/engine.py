@@ -12,6 +12,7 @@ from streamod.core.report import Report
 from streamod.core.stage import Detector, Maker, Resumption
 from streamod.detectors.base import DetectorSettings, ModelSettings
 from streamod.engine.chain import Chain
+from streamod.engine.heartbeats import Heartbeats, HeartbeatSettings
 from streamod.engine.limits import Limits
 from streamod.engine.watch import Watch
 from streamod.transforms.base import TransformSettings
@@ -31,11 +32,18 @@ class Engine:
         self.detectors = detectors
         self.chain = Chain(self.transforms, detectors, limits, self._release)
         self.table = self.chain.table
+        self.heartbeats = Heartbeats(HeartbeatSettings(enabled=False))
         self._keep_gone_for = max((detector.keep_gone_for for detector in detectors), default=0.0)
+
+    def watch_senders(self, heartbeats: Heartbeats | None) -> None:
+        """Before any sample."""
+        if heartbeats:
+            self.heartbeats, self.table.cache.senders = heartbeats, heartbeats.senders
 
     def process(self, samples: Samples, arrival: Arrival = REPLAY) -> Report:
         report = Report(rejections=list(samples.rejections))
         self._detect([self.chain.apply(self.table.resolve(samples, arrival, report), report)], report)
+        self.heartbeats.report_returns(report)
         return report
 
     def tick(self, source: str, now: float) -> Report:
@@ -47,6 +55,7 @@ class Engine:
             stale = np.flatnonzero(self.table.state["activity"]["stale"]).astype(np.int32)
         for detector in self.detectors:
             detector.tick(source, now, stale, report)
+        self.heartbeats.tick(source, now, report)
         if len(idle):
             self._release(idle, report)
         return report
@@ -84,7 +93,7 @@ class Engine:
         self.chain.adopt(self.table.newcomers(ids))
 
     def open_incidents(self) -> list[Alert]:
-        return [alert for detector in self.detectors for alert in detector.open_incidents()]
+        return [alert for each in self.detectors for alert in each.open_incidents()] + self.heartbeats.open_incidents()
 
     def doubts(self) -> list[str]:
         makers = [transform for transform in self.transforms if isinstance(transform, Maker)]

@@ -18,11 +18,11 @@ from streamod.core.settings import Interval, Match, Settings
 from streamod.core.stage import UNWATCHED, Detector, Resumption
 from streamod.detectors.silence import Silence
 from streamod.engine.senders import MAX_SENDERS, REPLICA, SOURCE, TARGET, WORKLOAD, Senders
-from streamod.kernels.heartbeats import DISMISSED, FIRING, INTERVALS, WATCHED
+from streamod.kernels.heartbeats import FIRING, INTERVALS, IRREGULAR, STALE, WATCHED
 
 _ROLLOUT = 5  # times `after`: how long a workload may be without a pod
 _STALL_SHARE = 0.25  # of its patience: the most that one tick adds to a wait, since streamod may have been suspended
-_REPLICA_KEPT, _HOST_KEPT = 900.0, 7 * 86400.0  # seconds for which a dismissed sender is remembered
+_REPLICA_KEPT, _HOST_KEPT = 900.0, 7 * 86400.0  # seconds for which a sender that is not expected is remembered
 log = logging.getLogger(__name__)
 
 
@@ -51,7 +51,7 @@ class Heartbeats(Stateful):
     ) -> None:
         self._settings = settings
         self._explicit = [detector for detector in detectors if isinstance(detector, Silence)]
-        self.enabled = settings.enabled and not any(detector.watches_all for detector in self._explicit)
+        self._enabled = settings.enabled and not any(detector.watches_all for detector in self._explicit)
         self.senders = Senders(settings.match, settings.after, servers or {})
         self._open: dict[int, Alert] = {}  # by the sender's slot
         self._warned = False
@@ -63,8 +63,6 @@ class Heartbeats(Stateful):
                 self._end(slot, float(senders["heard_at"][slot]), "recovered", "is reporting again", report)
 
     def tick(self, name: str, now: float, report: Report) -> None:
-        if not self.enabled:
-            return
         self.senders.caught_up.add(name)
         source, senders = self.senders.source(name), self.senders.state["senders"]
         own, patience = senders["source"] == source, self._patience()
@@ -74,8 +72,8 @@ class Heartbeats(Stateful):
         if (own & (senders["waited"] > patience / 2)).any():
             self._judge(own, patience, now, report)
             self._end_stale(own, patience, now, report)
-            self._forget_dismissed(now)
-        if self.senders.overflowed and not self._warned:
+            self._forget_idle(now)
+        if self.senders.overflowed and self._enabled and not self._warned:
             self._warned = True
             log.warning("over %s hosts and pods report; the silence of further ones is not noticed", f"{MAX_SENDERS:,}")
 
@@ -92,12 +90,10 @@ class Heartbeats(Stateful):
             return
         live = [self.senders.source(name) for name in resumption.live]
         senders, now = self.senders.state["senders"], resumption.now
-        unwatched = ~np.isin(senders["source"], live) | (
-            not self.enabled or notes["match"] != self._settings.match.text
-        )
-        for slot in [slot for slot in self._open if unwatched[slot]]:
+        unwatched = ~np.isin(senders["source"], live) | (notes["match"] != self._settings.match.text)
+        for slot in [slot for slot in self._open if unwatched[slot] or not self._enabled]:
             self._end(slot, now, "config", UNWATCHED, report)
-        senders["status"][unwatched] = DISMISSED
+        senders["status"][unwatched] = STALE
         if not resumption.unbroken:
             watched = senders["status"] == WATCHED
             downtime = now - senders["counted_to"].max(initial=0)
@@ -125,7 +121,7 @@ class Heartbeats(Stateful):
         failing = self._failing(patience, now)
         rolling_out = (kind == WORKLOAD) & ~failing & (waited <= _ROLLOUT * self._settings.after)
         overdue = watched & (waited > patience) & ~senders["held"] & ~rolling_out
-        status[overdue & (kind == REPLICA) & ~failing] = DISMISSED
+        status[overdue & (kind == REPLICA) & ~failing] = STALE
         if not (overdue := overdue & (status == WATCHED)).any():
             return
         # Up to three levels lie under a server.
@@ -141,16 +137,26 @@ class Heartbeats(Stateful):
             return slot in regular or any(map(is_regular, children.get(slot, ())))
 
         for slot in np.flatnonzero(overdue).tolist():
-            under = children.get(slot, [])
-            due = [each for each in under if senders["usual_patience"][each] < 2 * INTERVALS * waited[slot]]
-            is_one_childs = len(due) == 1 < len(under)  # the others report too seldom to be missed yet
-            if is_one_childs or not is_regular(slot):
-                status[slot] = DISMISSED
-                senders["excused"][under] = True
-            elif slot in covered:
-                status[slot] = FIRING  # which holds those under it, while the detector has the incident
+            blamed = self._blame(slot, children.get(slot, []))
+            if blamed != slot and kind[blamed] != TARGET:
+                continue
+            if not is_regular(blamed):
+                status[blamed] = IRREGULAR
+            elif not self._enabled or blamed in covered:
+                status[blamed] = FIRING  # which holds those under it, while a detector or nobody is told
             else:
-                self._begin(slot, children, float(patience[slot]), now, report)
+                self._begin(blamed, children, float(patience[blamed]), now, report)
+
+    def _blame(self, slot: int, children: list[int]) -> int:
+        """If all its children but one report too seldom to be missed yet, it is that one, and it takes their pace."""
+        senders = self.senders.state["senders"]
+        intervals = senders["usual_patience"][children] / INTERVALS
+        due = intervals < 2 * senders["waited"][slot]
+        if due.sum() != 1 or due.all():
+            return slot
+        self.senders.state["gaps"]["arrivals"][slot] = interval = intervals[~due].min()
+        senders["usual_patience"][slot] = INTERVALS * interval
+        return children[due.argmax()]
 
     def _failing(self, patience: Floats, now: float) -> Flags:
         """Whether Prometheus still tries to scrape it, so that it has not been replaced."""
@@ -161,7 +167,7 @@ class Heartbeats(Stateful):
     def _covered(self) -> set[int]:
         """The senders of which a `silence` detector watches a series, and which it therefore reports."""
         slots: set[int] = set()
-        for detector in self._explicit:
+        for detector in self._explicit if self._enabled else ():
             slots.update(map(self.senders.find, detector.watched()), map(self.senders.source, detector.sources()))
         return slots | set(self.senders.state["senders"]["group"][list(slots)].tolist())
 
@@ -193,7 +199,7 @@ class Heartbeats(Stateful):
             if slot in self._open:
                 self._end(slot, now, "stale", f"{why}, and is no longer expected", report)
         while ended.any():
-            senders["status"][ended] = DISMISSED
+            senders["status"][ended] = STALE
             ended = ended[parents] & (senders["status"] == WATCHED)
 
     def _end(self, slot: int, now: float, resolution: Resolution, why: str, report: Report) -> None:
@@ -203,14 +209,14 @@ class Heartbeats(Stateful):
             replace(alert, change="resolved", time=time, summary=summary, score=0.0, resolution=resolution)
         )
 
-    def _forget_dismissed(self, now: float) -> None:
+    def _forget_idle(self, now: float) -> None:
         """Many at once, since the cache of fingerprints is rebuilt for it."""
         senders = self.senders.state["senders"]
         kept_for = np.where(senders["kind"] == REPLICA, _REPLICA_KEPT, _HOST_KEPT)
         senders["counted_to"][senders["counted_to"] == 0] = now
         heard_at = np.where(senders["heard_at"] > 0, senders["heard_at"], senders["counted_to"])  # or first noticed
         idle = now - np.maximum(heard_at, senders["failed_at"])
-        gone = (senders["kind"] > SOURCE) & (senders["status"] == DISMISSED) & (idle > kept_for)
+        gone = (senders["kind"] > SOURCE) & np.isin(senders["status"], (IRREGULAR, STALE)) & (idle > kept_for)
         gone[senders["group"][~gone]] = False
         if 8 * np.count_nonzero(gone) > len(self.senders.slots):
             self.senders.release(np.flatnonzero(gone).astype(np.int32))

@@ -44,7 +44,7 @@ class SeriesTable(Stateful):
         self._spent = 0
         self._outputs_refused = 0
         self._crowded = False  # whether a series was refused since the last were released
-        self._cache = FingerprintCache()
+        self.cache = FingerprintCache()
         self.sources: dict[str, int] = {}
         self.ids = Slots()
         self.state = State(
@@ -55,11 +55,11 @@ class SeriesTable(Stateful):
         """The samples of the series that are held. Counts the samples in the report."""
         if samples.export and samples.export.history:
             arrival = arrival._replace(history=True)
-        batch = self._cache.resolve(samples, arrival, self.admit)
+        batch = self.cache.resolve(samples, arrival, self.admit)
         if self._retyped:  # what was learned of a total says nothing about its rate, so they start again
             self._forget(np.unique(np.array(self._retyped, np.int32)), report)
             self._retyped = []
-            batch = self._cache.resolve(samples, arrival, self.admit)
+            batch = self.cache.resolve(samples, arrival, self.admit)
         report.accepted = len(batch.ids)
         refused, self._outputs_refused = self._outputs_refused, 0
         if batch.ids.min(initial=0) < 0:
@@ -122,7 +122,7 @@ class SeriesTable(Stateful):
         self._spent, self._crowded = self._spent - int(self.state["cost"][ids].sum()), False
         self.ids.release(ids)
         self.state.clear(ids)
-        self._cache.forget(ids)
+        self.cache.forget(ids)
 
     def _screen(self, batch: Batch, export: Export, report: Report) -> Batch:
         """Takes out stale markers and resends, and turns counters into rates."""

@@ -32,8 +32,8 @@ SENDER = np.dtype(
     align=True,
 )
 GAPS = np.dtype([("arrivals", "f4", GAPS_KEPT), ("times", "f4", GAPS_KEPT)])
-# Its status. Of a dismissed sender nothing is expected until it is heard again.
-DISMISSED, WATCHED, FIRING = 0, 1, 2
+# Its status. Nothing is expected of the last two until they are heard again; only an irregular one's gap is learned.
+WATCHED, FIRING, IRREGULAR, STALE = 1, 2, 0, 3
 # A series' route is its sender's slot times four, plus what a sample of it proves.
 IGNORED, ALIVE, ALIVE_UNLESS_ZERO = 1, 2, 3
 
@@ -57,7 +57,7 @@ def _note_gap(sender: Record, gaps: Record, gap: float, elapsed: float) -> None:
 @step
 def _note_report(sender: Record, gaps: Record, time: float, now: float, after: float) -> None:
     gap, run = now - sender["beat_at"], sender["beat_at"] - sender["since"]
-    was_expected = sender["status"] != DISMISSED and sender["count"] >= GAPS_TO_LEARN
+    was_expected = sender["status"] != IRREGULAR and sender["count"] >= GAPS_TO_LEARN
     if gap > BUSY_GAP:
         sender["busy_since"] = now
     if not sender["since"]:

@@ -31,13 +31,14 @@ class Learning:
     def save(self, checkpoint: Checkpoint, copy: bool = True) -> None:
         engine = self.engine
         detectors = {f"detectors/{index}": each for index, each in enumerate(engine.detectors)}
-        save_stores({**self._wiring(), **detectors}, checkpoint, copy)
+        save_stores({**self._wiring(), **detectors, "heartbeats": engine.heartbeats}, checkpoint, copy)
         checkpoint.arrays["series/is_rate"] = engine.is_rate()
         checkpoint.facts["engine"] = {
             "sources": engine.table.sources,
             "transforms": self._transforms,
             "detectors": self._detectors,
             "notes": [detector.notes() for detector in engine.detectors],
+            "heartbeats": engine.heartbeats.notes(),
         }
 
     def restored_detectors(self, checkpoint: Checkpoint) -> dict[int, int]:
@@ -73,6 +74,9 @@ class Learning:
         engine.table.recount()
         if resumption:
             engine.resume(resumption, report)
+        if "heartbeats" in saved:
+            restore_stores({"heartbeats": engine.heartbeats}, checkpoint)
+            engine.heartbeats.resume(saved["heartbeats"], resumption, report)
         return report
 
     def _wiring(self) -> Owners:

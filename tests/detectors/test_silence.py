@@ -34,7 +34,7 @@ def story(replay):
 @pytest.mark.parametrize("gone", [{"b"}, set(HOSTS)])
 def test_a_gap_is_one_incident_live_and_in_a_replay(step, gone):
     rows = schedule(lambda host, turn: host in gone and 20 <= turn < 100, step, turns=120)
-    replayed, live = Replay({"type": "silence"}).send(rows), play_live(rows, step)
+    replayed, live = Replay({"type": "silence"}).send(rows), play_live(rows, step, accept_after="7d")
     labels = {"host": "b"} if gone == {"b"} else {"source": "test"}
     assert [line[:2] for line in story(live)] == [("firing", labels), ("resolved", labels)]
     assert story(replayed) == story(live)
