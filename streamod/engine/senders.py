@@ -47,8 +47,8 @@ class Senders(Stateful):
         return np.array(list(map(self._route, series)), np.int32)
 
     def hear(self, routes: Ids, batch: Batch) -> None:
-        name, now, history = batch.arrival
-        if now is not None and not history:
+        name, now = batch.arrival.source, batch.arrival.now
+        if now is not None and not batch.arrival.history:
             facts = self.source(name), now, self._after, name in self.caught_up
             self.returned += kernel.note_heartbeats(
                 routes, *batch[1:3], *facts, self.state["senders"], self.state["gaps"]
