@@ -154,7 +154,8 @@ class SourceFeed:
         for samples in batches:
             now = wall_clock() if self.source.live else None
             self._read_at = self._read_at or now
-            self._events.put(Delivered(samples, Arrival(self.settings.name, now)))
+            arrival = Arrival(self.settings.name, now, is_stream=self.settings.type == "stdin")
+            self._events.put(Delivered(samples, arrival))
 
     def caught_up(self) -> None:
         """Time spent waiting for the engine does not count, since what was sent meanwhile is still unread."""

@@ -57,8 +57,9 @@ class Connections(Source):
         while time.monotonic() < deadline and self._serve(feed, 0):
             pass
         for key in list(self._selector.get_map().values()):
-            if key.data and key.data.partial:
-                feed.put([Samples.failure("cut_short", f"{key.data.name}: stopped in the middle of a line")])
+            if key.data:
+                self._reader.drop_line(key.data, "stopped")
+        feed.put(self._reader.flush())
 
     def close(self) -> None:
         for key in list(self._selector.get_map().values()):
@@ -68,6 +69,10 @@ class Connections(Source):
     def text_of(self, stream: Stream, data: bytes) -> bytes:
         """The text among the bytes that came next on a connection."""
         return data
+
+    def is_cut(self, stream: Stream) -> bool:
+        """Whether the sender has promised more bytes than have come."""
+        return False
 
     def _serve(self, feed: Feed, wait: float) -> int:
         """Reads once from each connection that has something, and returns the size of the largest read."""
@@ -112,13 +117,13 @@ class Connections(Source):
             return 0
         except OSError as error:
             data = b""
-            if stream.partial:  # half a number would pass for a sample
-                stream.partial.clear()
-                feed.put([Samples.failure("cut_short", f"{stream.name}: {error.strerror} in the middle of a line")])
+            self._reader.drop_line(stream, error.strerror or "reset")
         if data:
             self._reader.feed(stream, self.text_of(stream, data))
         else:
-            self._reader.end(stream)
+            if self.is_cut(stream):
+                self._reader.drop_line(stream, "closed")
+            self._reader.end(stream, may_be_cut=True)
             self._selector.unregister(connection)
             connection.close()
         self._unfinished += len(stream.partial) - held

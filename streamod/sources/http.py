@@ -1,9 +1,7 @@
 """Lines in the bodies of HTTP requests, as Telegraf, Vector and InfluxDB's clients send them."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator
 
-import orjson
 from aiohttp import web
 
 from streamod.core.batch import Samples
@@ -11,10 +9,11 @@ from streamod.core.text import excerpt
 from streamod.formats.reader import Stream
 from streamod.sources.base import Source
 from streamod.sources.receiver import Receiver
-from streamod.sources.text import TextSourceSettings, read_whole
+from streamod.sources.text import TextSourceSettings
 from streamod.web.bodies import RefusalError
 from streamod.web.listener import ListenerSettings
 
+PIECE_BYTES = 1 << 19  # of a body, decoded at once; short lines take many times their size meanwhile
 _INFLUX_PATHS = ("/write", "/api/v2/write")
 _NO_FAULTS = ("missing_value", "not_a_metric", "list")  # counted, but the sender wrote them rightly
 _PRECISIONS = {"n": "ns", "u": "us", "µ": "us"} | {unit: unit for unit in ("ns", "us", "ms", "s", "m", "h")}
@@ -42,20 +41,27 @@ class PostedLines(Receiver):
         ]
         super().__init__(settings, "lines", "/", routes)
 
-    def decode(self, request: web.Request, body: bytes) -> tuple[Sequence[Samples], web.Response]:
+    async def accept(self, request: web.Request, body: bytes) -> web.Response:
         stream = Stream(f"a request from {request.remote}")
         if request.path in _INFLUX_PATHS:
             stream.format = "influx"
         if (precision := request.query.get("precision", "")) and precision not in _PRECISIONS:
             raise RefusalError(400, "malformed", f"{excerpt(precision)} is not a precision; use ns, us, ms or s")
-        if request.content_type == "application/json":
-            body = _as_json_lines(body)
-        batches = list(read_whole(self._influx_readers.get(precision, self._reader), stream, body))
+        reader, first_fault = self._influx_readers.get(precision, self._reader), ""
+
+        def pieces() -> Iterator[tuple[list[Samples], int]]:
+            nonlocal first_fault
+            for start in range(0, len(body), PIECE_BYTES):
+                reader.feed(stream, piece := body[start : start + PIECE_BYTES])
+                if start + PIECE_BYTES >= len(body):
+                    reader.end(stream)
+                batches = list(reader.flush())  # all of it, before another request uses the reader
+                first_fault = first_fault or _first_fault(batches)
+                yield batches, len(piece)
+
+        await self.queue(pieces())
         # The good lines are kept, as InfluxDB keeps them. Senders do not repeat a request after a 400.
-        faults = (fault for samples in batches for fault in samples.rejections if fault.reason not in _NO_FAULTS)
-        if fault := next(faults, None):
-            return batches, self.refusal(request, 400, f"partial write: {fault.describe(0)}")
-        return batches, web.Response(status=204)
+        return self.refusal(request, 400, f"partial write: {first_fault}") if first_fault else web.Response(status=204)
 
     def refusal(self, request: web.Request, status: int, message: str) -> web.Response:
         """With the fields of both InfluxDB 1 and 2."""
@@ -63,12 +69,9 @@ class PostedLines(Receiver):
         return web.json_response({"error": message, "code": code, "message": message}, status=status)
 
 
-def _as_json_lines(body: bytes) -> bytes:
-    """Vector's JSON codec sends a batch as one list."""
-    with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError):
-        document = orjson.loads(body)
-        return b"\n".join(map(orjson.dumps, document if isinstance(document, list) else [document]))
-    return body
+def _first_fault(batches: list[Samples]) -> str:
+    faults = (fault for samples in batches for fault in samples.rejections if fault.reason not in _NO_FAULTS)
+    return next((fault.describe(0) for fault in faults), "")
 
 
 async def _query(request: web.Request) -> web.Response:

@@ -13,12 +13,13 @@ from streamod.sources.pace import GATHER_SECONDS
 
 INBOX_BYTES = 32 << 20  # of the requests whose samples wait; one more may come on top
 _LEAST_BYTES = 4096  # what a request weighs however small it is
-_WORTH_A_BATCH = 2 << 20
+WORTH_A_BATCH = 2 << 20
 
 
 class Inbox:
     def __init__(self) -> None:
         self.closed = False
+        self.takes = 0  # how often it has been emptied
         self._changed = threading.Condition()
         self._waiting: list[Samples] = []
         self._bytes = 0
@@ -36,7 +37,7 @@ class Inbox:
             was_empty = not self._waiting
             self._waiting += batches
             self._bytes += max(size, _LEAST_BYTES)
-            if was_empty or self._bytes >= _WORTH_A_BATCH:
+            if was_empty or self._bytes >= WORTH_A_BATCH:
                 self._changed.notify()
             return True
 
@@ -50,8 +51,9 @@ class Inbox:
         """What has arrived, merged, since the engine's cost for each batch would dwarf a small request."""
         with self._changed:
             if self._changed.wait_for(lambda: self._waiting, wait):
-                self._changed.wait_for(lambda: self._bytes >= _WORTH_A_BATCH, min(wait, GATHER_SECONDS))
+                self._changed.wait_for(lambda: self._bytes >= WORTH_A_BATCH, min(wait, GATHER_SECONDS))
             taken, self._waiting, self._bytes, self.closed = self._waiting, [], 0, last
+            self.takes += 1
             refusals, self._refusals = self._refusals, {}
         if refusals:
             yield Samples.rejected(*refusals.values())

@@ -1,7 +1,5 @@
 """OTLP over HTTP."""
 
-from collections.abc import Sequence
-
 from aiohttp import web
 from google.protobuf import json_format
 from google.protobuf.message import Message
@@ -9,9 +7,9 @@ from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
 from pydantic import Field
 
-from streamod.core.batch import Samples
 from streamod.core.text import excerpt
 from streamod.formats.otlp import parse_request, to_samples
+from streamod.formats.otlp_large import parse_within_memory
 from streamod.sources.base import Source
 from streamod.sources.exported import ExportedSourceSettings
 from streamod.sources.receiver import Receiver
@@ -39,16 +37,20 @@ class Otlp(Receiver):
         to_samples(parse_request(b"", is_json=False))  # compiles now, so that no sender times out on it
         super().__init__(settings, "OTLP", "/v1/metrics")
 
-    def decode(self, request: web.Request, body: bytes) -> tuple[Sequence[Samples], web.Response]:
+    async def accept(self, request: web.Request, body: bytes) -> web.Response:
         if request.content_type not in (_PROTOBUF, _JSON):
             message = f"cannot read the Content-Type {excerpt(request.content_type)}; use {_PROTOBUF} or {_JSON}"
             raise RefusalError(415, "unsupported", message)
-        samples, rejected = to_samples(parse_request(body, request.content_type == _JSON), self._ignore)
+        is_json = request.content_type == _JSON
+        samples, rejected = await self.decode_whole(
+            lambda data: to_samples(parse_within_memory(data, is_json), self._ignore), body
+        )
+        await self.queue([([samples], len(body))])
         reply = ExportMetricsServiceResponse()
         if rejected:
             reply.partial_success.rejected_data_points = rejected
             reply.partial_success.error_message = samples.rejections[0].describe(0)
-        return [samples], _reply(request, 200, reply)
+        return _reply(request, 200, reply)
 
     def refusal(self, request: web.Request, status: int, message: str) -> web.Response:
         return _reply(request, status, Status(code=_CODES[status], message=message))

@@ -3,8 +3,8 @@
 import asyncio
 import time
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
-from typing import ClassVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import ClassVar, TypeVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -13,23 +13,24 @@ from streamod.core.batch import Rejection, Samples
 from streamod.core.errors import InputError, TooLargeError
 from streamod.core.text import excerpt
 from streamod.sources.base import POLL_SECONDS, Feed, Source
-from streamod.sources.inbox import Inbox
-from streamod.web.bodies import ENCODINGS, BodyReader, RefusalError, unpack
+from streamod.sources.inbox import WORTH_A_BATCH, Inbox
+from streamod.web.bodies import ENCODINGS, LARGE_BYTES, BodyReader, RefusalError
 from streamod.web.listener import ListenerSettings
 from streamod.web.server import HttpServer
 
 PATIENCE_SECONDS = 2.0  # how long a request waits for room before it gets a 503
 _LOOK_SECONDS = 0.005
+Decoded = TypeVar("Decoded")
 
 
 class Receiver(Source):
-    """A request is decoded on the server's thread, so that its reply can say what was wrong with it."""
+    """A request is decoded before it is answered, so that the reply can say what was wrong with it."""
 
     encodings: ClassVar[tuple[str, ...]] = ENCODINGS  # the first is assumed where a request names none
 
     def __init__(self, settings: ListenerSettings, what: str, path: str, others: Iterable[web.RouteDef] = ()) -> None:
         self._inbox = Inbox()
-        self._bodies = BodyReader()
+        self._bodies = BodyReader(self.encodings, self._wait_for_room)
         self._path = path
         self._began = False
 
@@ -43,8 +44,33 @@ class Receiver(Source):
         self.description = f"{what} at {self._server.url}{path}"
 
     @abstractmethod
-    def decode(self, request: web.Request, body: bytes) -> tuple[Sequence[Samples], web.Response]:
-        """The request's samples, and the reply once they are queued. An InputError refuses all of it."""
+    async def accept(self, request: web.Request, body: bytes) -> web.Response:
+        """Has the request's samples queued, and gives the reply. An InputError refuses it."""
+
+    async def queue(self, pieces: Iterable[tuple[Sequence[Samples], int]]) -> None:
+        """Takes the samples and the size of each piece of a body.
+
+        Other requests go between the pieces, and a large body is decoded only as fast as the engine takes it.
+        """
+        inbox, ahead, takes = self._inbox, 0, -1
+        for number, (batches, size) in enumerate(pieces):
+            if number:
+                await asyncio.sleep(0)
+            while ahead >= WORTH_A_BATCH and inbox.takes == takes and not inbox.closed:
+                await asyncio.sleep(_LOOK_SECONDS)
+            weight = max(size, sum(3 * samples.values.nbytes for samples in batches))
+            ahead, takes = weight + (ahead if inbox.takes == takes else 0), inbox.takes
+            if not inbox.add(batches, weight):
+                raise RefusalError(503, "overload", "streamod is stopping; try again")
+
+    async def decode_whole(self, decode: Callable[[bytes], Decoded], body: bytes) -> Decoded:
+        """For a body that cannot be cut into pieces. A large one is decoded on another thread."""
+        if len(body) <= LARGE_BYTES:
+            return decode(body)
+        decoded = await asyncio.to_thread(decode, body)
+        while self._inbox.full and not self._inbox.closed:
+            await asyncio.sleep(_LOOK_SECONDS)
+        return decoded
 
     def refusal(self, request: web.Request, status: int, message: str) -> web.Response:
         """An error as the protocol writes it."""
@@ -65,23 +91,20 @@ class Receiver(Source):
     async def receive(self, request: web.Request) -> web.Response:
         while not (self._began or self._inbox.closed):  # it may never run, as when the rest of its config is refused
             await asyncio.sleep(_LOOK_SECONDS)
-        body = await self._bodies.read(request)
+        try:
+            async with self._bodies.unpacked(request) as body:
+                return await self.accept(request, body)
+        except TooLargeError as error:
+            raise RefusalError(413, "too_large", str(error)) from None
+        except InputError as error:
+            raise RefusalError(400, "malformed", str(error)) from None
+
+    async def _wait_for_room(self) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while self._inbox.full:
             if time.monotonic() > deadline:
                 raise RefusalError(503, "overload", "streamod is behind; try again")
             await asyncio.sleep(_LOOK_SECONDS)
-        encoding = request.headers.get("Content-Encoding", "").strip().lower() or self.encodings[0]
-        body = unpack(body, encoding, self.encodings)
-        try:
-            batches, reply = self.decode(request, body)
-        except TooLargeError as error:
-            raise RefusalError(413, "too_large", str(error)) from None
-        except InputError as error:
-            raise RefusalError(400, "malformed", str(error)) from None
-        if not self._inbox.add(batches, max(len(body), sum(3 * samples.values.nbytes for samples in batches))):
-            raise RefusalError(503, "overload", "streamod is stopping; try again")
-        return reply
 
     async def _answer(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         try:

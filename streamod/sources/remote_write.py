@@ -1,10 +1,7 @@
 """Prometheus remote write, 1.0 and 2.0."""
 
-from collections.abc import Sequence
-
 from aiohttp import web
 
-from streamod.core.batch import Samples
 from streamod.core.text import excerpt, plural
 from streamod.formats.remote_write import WriteDecoder
 from streamod.sources.base import Source
@@ -37,12 +34,13 @@ class RemoteWrite(Receiver):
         self._decoder.decode(b"", 1)  # compiles now, so that no sender times out on it
         super().__init__(settings, "remote write", "/api/v1/write")
 
-    def decode(self, request: web.Request, body: bytes) -> tuple[Sequence[Samples], web.Response]:
+    async def accept(self, request: web.Request, body: bytes) -> web.Response:
         content_type = request.headers.get("Content-Type", "")
         version = _VERSIONS.get(content_type.lower().replace(" ", "").replace('"', ""))
         if version is None:
             raise RefusalError(415, "unsupported", f"{excerpt(content_type)} is not a Content-Type of remote write")
-        written = self._decoder.decode(body, version)
+        written = await self.decode_whole(lambda data: self._decoder.decode(data, version), body)
+        await self.queue([([written.samples], len(body))])
         if fault := written.invalid:
             lost = plural(fault.size, "sample")
             reply = self.refusal(request, 400, f"{fault.describe(0)} ({lost}); the other samples were taken")
@@ -51,7 +49,7 @@ class RemoteWrite(Receiver):
         else:
             reply = web.Response(status=204)
         reply.headers.update(zip(_WRITTEN, map(str, (written.plain, written.histograms, 0)), strict=True))
-        return [written.samples], reply
+        return reply
 
     def refusal(self, request: web.Request, status: int, message: str) -> web.Response:
         return web.Response(status=status, text=f"{message}\n", headers=dict.fromkeys(_WRITTEN, "0"))

@@ -59,6 +59,9 @@ class UnixConnections(Connections):
             self._packets[stream] = _Packets() if data[2:_LENGTH_BYTES] == b"\0\0" else None
         return packets.lines(data) if (packets := self._packets[stream]) else data
 
+    def is_cut(self, stream: Stream) -> bool:
+        return self._packets.get(stream) is not None  # a whole packet is given its line end
+
 
 class _Packets:
     """On a connection, DogStatsD clients put its length before each datagram, as four bytes with the lowest first."""

@@ -1,7 +1,10 @@
 """Reads and unpacks the bodies of requests, within limits."""
 
 import asyncio
-from collections.abc import Collection
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
 
 import cramjam
 import numpy as np
@@ -13,6 +16,7 @@ from streamod.core.text import excerpt
 MAX_BODY_BYTES = 32 << 20
 MAX_UNPACKED_BYTES = 64 << 20
 MAX_ARRIVING_BYTES = 256 << 20  # of all the bodies that one listener is reading
+LARGE_BYTES = 2 << 20  # unpacked; larger bodies take turns, since a few KB of gzip can stand for 64 MiB
 BODY_SECONDS = 60.0
 _CODECS = {"gzip": cramjam.gzip, "deflate": cramjam.zlib, "zstd": cramjam.zstd}
 ENCODINGS = ("identity", *_CODECS, "snappy")
@@ -27,52 +31,111 @@ class RefusalError(Exception):
         self.reason = reason
 
 
+@dataclass(eq=False)
+class _Upload:
+    timeout: asyncio.Timeout
+    chunks: list[bytes] = field(default_factory=list)
+    size: int = 0
+    grew_at: float = 0.0
+    complete: bool = False
+
+
 class BodyReader:
-    """For the handlers of one server."""
+    """For the handlers of one server. `wait_for_room` is awaited before a body is unpacked."""
 
-    def __init__(self) -> None:
+    def __init__(self, encodings: tuple[str, ...], wait_for_room: Callable[[], Awaitable[None]]) -> None:
+        self._encodings = encodings
+        self._wait_for_room = wait_for_room
+        self._uploads: set[_Upload] = set()
         self._arriving = 0
+        self._turn = asyncio.Lock()
 
-    async def read(self, request: web.Request) -> bytes:
+    @asynccontextmanager
+    async def unpacked(self, request: web.Request) -> AsyncIterator[bytes]:
+        """The request's body. Only one large body is unpacked at a time, and small ones never wait for it."""
+        encoding = request.headers.get("Content-Encoding", "").strip().lower() or self._encodings[0]
+        async with AsyncExitStack() as held:
+            async with self._admit() as upload:
+                await self._read(request, upload)
+                await self._wait_for_room()
+                upload.chunks = [b"".join(upload.chunks)]
+                if (body := _unpack(upload.chunks[0], encoding, self._encodings, LARGE_BYTES)) is None:
+                    await held.enter_async_context(self._turn)
+            packed = upload.chunks.pop()
+            if body is None:
+                body = await asyncio.to_thread(_unpack, packed, encoding, self._encodings, MAX_UNPACKED_BYTES)
+            del packed
+            if body is None:
+                raise _too_large(MAX_UNPACKED_BYTES, " once unpacked")
+            yield body
+
+    @asynccontextmanager
+    async def _admit(self) -> AsyncIterator[_Upload]:
+        upload = _Upload(asyncio.timeout(BODY_SECONDS))
+        self._uploads.add(upload)
+        try:
+            async with upload.timeout:
+                yield upload
+        except TimeoutError:
+            if upload.complete or upload not in self._uploads:
+                raise _crowded() from None
+            raise RefusalError(408, "cut_short", f"the body took over {BODY_SECONDS:g}s to arrive") from None
+        finally:
+            self._release(upload)
+
+    async def _read(self, request: web.Request, upload: _Upload) -> None:
         if (request.content_length or 0) > MAX_BODY_BYTES:
             raise _too_large(MAX_BODY_BYTES)
-        chunks, size = [], 0
         try:
-            async with asyncio.timeout(BODY_SECONDS):
-                while chunk := await request.content.readany():
-                    chunks.append(chunk)
-                    size += len(chunk)
-                    self._arriving += len(chunk)
-                    if size > MAX_BODY_BYTES:
-                        raise _too_large(MAX_BODY_BYTES)
-                    if self._arriving > MAX_ARRIVING_BYTES:
-                        raise RefusalError(503, "overload", "too many large requests at once; try again")
-        except TimeoutError:
-            raise RefusalError(408, "cut_short", f"the body took over {BODY_SECONDS:g}s to arrive") from None
+            while chunk := await request.content.readany():
+                if upload not in self._uploads:
+                    raise _crowded()
+                upload.chunks.append(chunk)
+                upload.size, upload.grew_at = upload.size + len(chunk), time.monotonic()
+                self._arriving += len(chunk)
+                if upload.size > MAX_BODY_BYTES:
+                    raise _too_large(MAX_BODY_BYTES)
+                self._make_room()
         except (ConnectionError, web.RequestPayloadError, HttpProcessingError):
             raise RefusalError(400, "cut_short", "the body was cut short") from None
-        finally:
-            self._arriving -= size
-        return b"".join(chunks)
+        upload.complete = True
+
+    def _make_room(self) -> None:
+        """Refuses the uploads that have held the most for the longest, so that stalled ones block nobody."""
+        while self._arriving > MAX_ARRIVING_BYTES:
+            now = time.monotonic()
+            stalled = max(self._uploads, key=lambda upload: (upload.size * (now - upload.grew_at), upload.size))
+            self._release(stalled)
+            if not stalled.timeout.expired():
+                stalled.timeout.reschedule(0)
+
+    def _release(self, upload: _Upload) -> None:
+        if upload in self._uploads:
+            self._uploads.remove(upload)
+            self._arriving -= upload.size
 
 
-def unpack(body: bytes, encoding: str, accepted: Collection[str] = ENCODINGS) -> bytes:
+def _unpack(body: bytes, encoding: str, accepted: Collection[str], limit: int) -> bytes | None:
+    """None if it is larger than the limit."""
     if encoding not in accepted:
         advice = f"use {' or '.join(accepted)}"
         raise RefusalError(415, "unsupported", f"cannot read the Content-Encoding {excerpt(encoding)}; {advice}")
     try:
         if encoding == "snappy":
-            if cramjam.snappy.decompress_raw_len(body) > MAX_UNPACKED_BYTES:
-                raise _too_large(MAX_UNPACKED_BYTES, " once unpacked")
-            return bytes(cramjam.snappy.decompress_raw(body))
+            fits = cramjam.snappy.decompress_raw_len(body) <= limit
+            return bytes(cramjam.snappy.decompress_raw(body)) if fits else None
         if encoding == "identity" or not body:
-            return body
-        room = np.empty(MAX_UNPACKED_BYTES, np.uint8)  # only the pages that are written take memory
+            return body if len(body) <= limit else None
+        room = np.empty(limit, np.uint8)  # only the pages that are written take memory
         return room[: _CODECS[encoding].decompress_into(body, room)].tobytes()
     except cramjam.DecompressionError as error:
         if "whole buffer" in str(error) and encoding != "snappy":
-            raise _too_large(MAX_UNPACKED_BYTES, " once unpacked") from None
+            return None
         raise RefusalError(400, "malformed", f"the body is not valid {encoding}") from None
+
+
+def _crowded() -> RefusalError:
+    return RefusalError(503, "overload", "too many large requests at once; try again")
 
 
 def _too_large(limit: int, when: str = "") -> RefusalError:
