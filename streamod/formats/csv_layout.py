@@ -145,10 +145,12 @@ def _under_header(lines: Sequence[str], above: list[_Line], data: _Line, separat
 def _counts_up(lines: Sequence[str], separator: str) -> bool:
     """Whether the first of two numbers in each line is seconds from some start, and not the whole part of 12,5."""
     rows = [_split(line, 0, separator) for line in lines[:_CONFIRMING_LINES] if line.strip()]
-    if len(rows) < 3 or not all(_SECONDS.fullmatch(row.cells[0]) for row in rows if row.cells):
+    if len(rows) < 3 or not all(row.cells and _SECONDS.fullmatch(row.cells[0]) for row in rows):
         return False
-    seconds = [float(row.cells[0].replace(",", ".")) for row in rows if row.cells]
-    return all(row.width <= 2 for row in rows) and all(earlier < later for earlier, later in pairwise(seconds))
+    seconds = [float(row.cells[0].replace(",", ".")) for row in rows]
+    steps = [later - earlier for earlier, later in pairwise(seconds)]
+    may_repeat = separator != "," or any("." in cell for row in rows for cell in row.cells)
+    return all(row.width <= 2 for row in rows) and min(steps) >= 0 and (any if may_repeat else all)(steps)
 
 
 def _single_column(lines: Sequence[str], first: int, number: int) -> Layout | None:

@@ -114,7 +114,7 @@ class VmstatDecoder(SectionsDecoder):
     """The last word of the header is the time zone, and stands above both the date and the time of day."""
 
     separator = " "
-    header = pl.when(~_HAS_NUMBER).then(TEXT)
+    header = pl.when(TEXT.str.contains(r"^(r|total) +[a-z]")).then(TEXT)
     is_remark = TEXT.str.contains("---")
 
     def columns(self, header: str) -> tuple[list[str], Sequence[str]]:
@@ -126,4 +126,6 @@ class VmstatDecoder(SectionsDecoder):
     def rewritten(self, header: str, rows: pl.DataFrame) -> pl.Series:
         zone = header.split()[-1]
         (known,) = np.isfinite(TimeReader(self.options).parse(pl.Series([f"2000-01-01 00:00:00 {zone}"])).earlier)
+        if not known and self.options.timezone == "UTC":
+            raise InputError(f"vmstat's times are in {excerpt(zone)}; name that zone with `timezone` or --timezone")
         return rows["text"].str.replace(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)$", f'"$1 {zone}"' if known else '"$1"')

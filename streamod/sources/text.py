@@ -16,7 +16,7 @@ from streamod.sources.base import SourceSettings
 BLOCK_BYTES = 1 << 22  # the most to decode at once
 _EXAMPLES = {
     "csv": b"time,a,b\n1,2.5,c",
-    "jsonl": b'{"time": 1, "a": 2.5, "b": "c"}',
+    "jsonl": b'[{"time": 1, "a": 2.5, "b": "c"}]',
     "graphite": b"a 2.5 1",
     "prometheus": b'# TYPE a counter\na{b="c"} 2.5',
     "influx": b"a,b=c value=2.5 1",

@@ -21,6 +21,7 @@ MAX_UNPACKED_BYTES = 256 << 20
 MAX_CELLS = 10_000_000  # from A1 to the last row and column in use, over all sheets
 SEPARATOR_LINE = "sep=\t"
 log = logging.getLogger(__name__)
+logging.getLogger("calamine").setLevel(logging.ERROR)  # it warns of each sheet that is a chart
 
 
 class _Table(NamedTuple):

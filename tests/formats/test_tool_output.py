@@ -119,3 +119,9 @@ def test_seconds_from_zero_need_no_header(separator):
     text = "".join(f"{second}{separator}{second % 3}.5\n" for second in range(0, 100, 5))
     for cuts in ([], range(3, len(text), 5)):
         assert read(text, cuts=cuts).samples == [("value", second, second % 3 + 0.5) for second in range(0, 100, 5)]
+
+
+def test_the_zone_of_vmstat_is_read_or_asked_for():
+    assert read(VMSTAT.replace("CET", "-03")).samples[0][1] == START + 4 * 3600
+    assert read(VMSTAT.replace("CET", "CST"), timezone="America/Chicago").samples[0][1] == START + 7 * 3600
+    assert "--timezone" in read(VMSTAT.replace("CET", "CST")).messages[0]
