@@ -71,7 +71,7 @@ def explain(
         position = _position_of_row(frame.index, row)
     elif label is not None:
         position = _position_of_label(frame.index, label)
-    survey = Survey([FrameReader(options).read(frame)], config.detectors[0].match)
+    survey = Survey([FrameReader(options).read(frame, whole=True)], config.detectors[0].match)
     peers = survey.peers(survey.row_at(str(at), options) if position is None else int(position))
     named_weights = {field_name(column): weight for column, weight in (weights or {}).items()}
     case = Case(peers.values, peers.names, peers.row, score, named_weights)

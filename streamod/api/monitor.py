@@ -65,7 +65,7 @@ class Monitor:
         self._overlap, self._rows_given, self._series_checked = Overlap(self._engine), 0, 1
         self._labels = LabelColumns(watch.settings.name)
         if history is not None:
-            self._train(FrameReader(field_options(config)).read(as_frame(history)))
+            self._train(FrameReader(field_options(config)).read(as_frame(history), whole=True))
 
     def update(self, data: Data) -> Update:
         """Scores the rows oldest first, and learns them. Samples that an earlier table held are skipped."""
@@ -83,8 +83,8 @@ class Monitor:
         """Scores the rows of features that still wait for a metric. Only a long table leaves any."""
         return self._score(pd.DataFrame(), [], is_last=True)
 
-    def _blocks(self, frame: pd.DataFrame) -> list[tuple[Samples, Indices]]:
-        return list(in_time_order(self._reader.read(frame), bool(self._watch.settings.features)))
+    def _blocks(self, frame: pd.DataFrame, whole: bool = False) -> list[tuple[Samples, Indices]]:
+        return list(in_time_order(self._reader.read(frame, whole), bool(self._watch.settings.features)))
 
     def _train(self, history: Samples) -> None:
         blocks = in_time_order(history, bool(self._watch.settings.features))

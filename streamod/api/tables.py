@@ -14,7 +14,7 @@ from streamod.core.batch import Samples
 from streamod.core.errors import InputError
 from streamod.formats.clocks import RowClock
 from streamod.formats.columns import NAME_FIELDS, TIME_FIELDS
-from streamod.formats.frames import read_frame
+from streamod.formats.frames import read_frame, survey_frame
 from streamod.formats.options import FieldOptions
 from streamod.formats.table import Table
 
@@ -51,13 +51,15 @@ class FrameReader:
         self._options = options
         self._table = Table(options, RowClock())
 
-    def read(self, frame: pd.DataFrame) -> Samples:
-        """With a row for each row of the table."""
+    def read(self, frame: pd.DataFrame, whole: bool = False) -> Samples:
+        """With a row for each row of the table. If it is `whole`, no more rows will come, so it can fix the roles."""
         names = [field_name(label) for label in frame.columns.tolist()]
         if len(set(names)) < len(names):
             raise InputError(f"two columns are called {Counter(names).most_common(1)[0][0]!r}")
         fields = {name: _cells(column) for name, (_, column) in zip(names, frame.items(), strict=True)}
         table = pl.DataFrame(fields | self._index_fields(frame.index, names))
+        if whole and table.height:
+            survey_frame(self._table, table)
         return read_frame(self._table, table, "row {}".format) if table.height else Samples.rejected()
 
     def _index_fields(self, index: pd.Index, columns: list[str]) -> dict[str, pl.Series]:

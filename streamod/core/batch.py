@@ -35,7 +35,6 @@ class Export(NamedTuple):
 
     skip_resends: bool = True
     history: bool = False  # to be learned without alerting
-    starts: Floats | None = None  # by row, for OTLP: when the counting began, or 0 if that is not known
 
 
 @dataclass

@@ -63,6 +63,10 @@ def texts(cells: Cells, rows: Indices) -> list[str]:
     return (text.str.strip_suffix(".0") if cells.dtype.is_float() else text).to_list()
 
 
+def take(cells: Cells, rows: Indices) -> Cells:
+    return Spans(cells.text, cells.bounds[rows], cells.escapes) if isinstance(cells, Spans) else cells.gather(rows)
+
+
 def text_at(cells: Cells, row: int) -> str:
     return texts(cells, np.array([row]))[0]
 
@@ -85,12 +89,6 @@ def filled(cells: Cells) -> Flags:
     if cells.null_count() in (0, len(cells)):
         return np.full(len(cells), not cells.has_nulls())
     return cells.is_not_null().to_numpy(writable=True)
-
-
-def emptied_before(cells: Cells, row: int) -> Cells:
-    if isinstance(cells, Spans):
-        return Spans(cells.text, np.concatenate([np.zeros((row, 2), np.int32), cells.bounds[row:]]), cells.escapes)
-    return cells.clear(row).append(cells[row:])
 
 
 def fingerprints(cells: Cells) -> Fingerprints:

@@ -26,7 +26,7 @@ class CsvDecoder(Decoder):
     def adopt(self, layout: Layout, learned: Learned | None = None) -> None:
         """Prepares for the rows under this header."""
         self.layout = layout
-        self.table = Table(self.options, self.clock, layout.separator == ";", learned)
+        self.table = Table(self.options, self.clock, layout.separator, learned)
         self._splitter = Splitter(layout.separator, len(layout.names), layout.fewest, True, layout.headers)
         options = self.options
         listed = {name.lower() for name in (*options.labels, *options.ignore, *(options.values or ()))}

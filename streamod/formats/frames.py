@@ -1,34 +1,49 @@
 """Tables that already have types, such as Parquet files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
 from streamod.core.batch import Samples
 from streamod.formats.base import Place
+from streamod.formats.rows import MOST_CELLS
 from streamod.formats.table import Column, Table, nested_name
 
 _PANDAS_INDEX = "__index_level_"
+_SURVEYED_ROWS = 200_000
+
+
+def survey_frame(table: Table, frame: pl.DataFrame, complete: bool = True) -> None:
+    """Fixes the roles from a whole table, before `read_frame` gets it in parts. Of a large one, samples are enough."""
+    spans = surveyed_rows(frame.height, frame.width)
+    survey_parts(table, [frame.slice(*span) for span in spans], complete and len(spans) == 1)
+
+
+def surveyed_rows(height: int, width: int, samples: int = 16) -> list[tuple[int, int]]:
+    """The first row and the length of each part of a table to survey: all of it, or its head and samples."""
+    most = max(min(_SURVEYED_ROWS, MOST_CELLS // max(width, 1)), 64)
+    if height <= most:
+        return [(0, height)]
+    size = most // 4 // samples
+    starts = np.linspace(most // 4, height - size, samples).astype(int).tolist()
+    return [(0, most // 4), *((start, size) for start in starts)]
+
+
+def survey_parts(table: Table, parts: Sequence[pl.DataFrame], complete: bool) -> float:
+    """Returns the longest step back in time that a series takes."""
+    frame = pl.concat(parts)
+    return table.survey([(_columns(frame), np.ones(frame.height, bool))], complete)
 
 
 def read_frame(table: Table, frame: pl.DataFrame, place: Place) -> Samples:
-    columns = [column for cells in frame.get_columns() for column in _flattened(cells, [])]
+    columns = _columns(frame)
     table.require([column.name for column in columns], place(0))
-    return table.read(_with_one_time(table, columns), np.ones(frame.height, bool), place)
+    return table.read(columns, np.ones(frame.height, bool), place)
 
 
-def _with_one_time(table: Table, columns: list[Column]) -> list[Column]:
-    """A column of moments is the time under any name, if none has a usual one. As a label it would split every row."""
-    roles = [table.roles.given(column.name, column.is_label) for column in columns]
-    kept, is_timed = [], "time" in roles
-    for column, role in zip(columns, roles, strict=True):
-        if role is not None or column.cells.dtype not in (pl.Datetime, pl.Date, pl.Time):
-            kept.append(column)
-        elif not is_timed and column.cells.dtype != pl.Time:
-            kept.append(column._replace(name=table.roles.time_fields[0], title=column.name))
-            is_timed = True
-    return kept
+def _columns(frame: pl.DataFrame) -> list[Column]:
+    return [column for cells in frame.get_columns() for column in _flattened(cells, [])]
 
 
 def _flattened(cells: pl.Series, parents: list[str]) -> Iterator[Column]:

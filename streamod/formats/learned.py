@@ -11,12 +11,12 @@ from streamod.core.text import excerpt
 from streamod.formats.base import Place
 from streamod.formats.cells import Cells, text_at
 
-Role = Literal["time", "label", "metric", "ignored"]
+Role = Literal["time", "label", "metric", "note", "ignored"]  # a note is left out until rows show that it matters
 Question = Literal["date_order", "decimal_mark"]  # each is a key of the source too
 
 _ADVICE = {
-    "date_order": "could have the day or the month first; set the source's 'date_order' to day_first or month_first",
-    "decimal_mark": "could be a fraction or thousands; set the source's 'decimal_mark' to point or comma",
+    "date_order": "could have the day or the month first; set 'date_order' (--date-order) to day_first or month_first",
+    "decimal_mark": "could be a fraction or thousands; set 'decimal_mark' (--decimal-mark) to point or comma",
 }
 
 
@@ -25,7 +25,6 @@ class Learned:
     """Plain data, fit for JSON."""
 
     roles: dict[str, Role] = field(default_factory=dict)
-    missed_before_role: dict[str, int] = field(default_factory=dict)
     date_order: Literal["day_first", "month_first"] | None = None
     decimal_mark: Literal["point", "comma"] | None = None
     numeric_times: Literal["unix", "compact", "serial"] | None = None

@@ -12,7 +12,7 @@ from streamod.core.arrays import Flags, Floats, Ids, Indices
 from streamod.core.batch import Samples, salt
 from streamod.core.marks import STATUS_CLASS, STATUS_CLASSES, Mark, Marked
 from streamod.core.series import Series
-from streamod.formats.base import Place, Rejects
+from streamod.formats.base import Place
 from streamod.formats.cells import Cells, Spans, filled, plain_numbers, text_at
 from streamod.formats.clocks import Clock
 from streamod.formats.columns import NAME_FIELDS, Column
@@ -26,7 +26,6 @@ WINDOW = 60.0
 LATE_SECONDS = 1800.0  # a line that steps back less than this is late, not in the repeat of an hour
 _STATUS_FIELDS = ("status", "status_code")
 _CODES = re.compile(r"(.*[_.-])?(status|code|id|[ptug]id|port|line|version)", re.IGNORECASE)  # numbers that name things
-_SHORT_DURATION = re.compile(r"[\d.]+s")
 _CLASS_TEXT = np.frombuffer("".join(STATUS_CLASSES).encode(), np.uint8)
 _CLASS_BOUNDS = np.array([(0, 0), *((start, start + 3) for start in range(0, 15, 3)), (0, 0)], np.int32)
 
@@ -46,12 +45,12 @@ class LogTable:
         self._events = dict.fromkeys(set(sizes) - set(options.values or ()), marks.SIZE) | {LINES: marks.LINE}
         self._labels = {name.lower() for name in options.labels}
         values = None if options.values is None else [*options.values, LINES]
-        self.table = Table(options.model_copy(update={"values": values}), clock)
+        self.table = Table(options.model_copy(update={"values": values}), clock, " ", in_log=True)
         self.table.repeated_hour = RepeatedHour(LATE_SECONDS)
 
     def read(self, fields: Sequence[Column], usable: Flags, place: Place) -> Samples:
-        columns, rejects = [Column(LINES, pl.Series(np.ones(len(usable))))], Rejects(place)
-        columns += filter(None, (self._column(field, usable, rejects) for field in fields))
+        columns = [Column(LINES, pl.Series(np.ones(len(usable))))]
+        columns += filter(None, map(self._column, fields))
         status = next((field for field in fields if field.name.lower() in _STATUS_FIELDS), None)
         if status and STATUS_CLASS in self._labels and all(field.name != STATUS_CLASS for field in fields):
             columns.append(status_classes(np.nan_to_num(plain_numbers(status.cells)).clip(0, 999)))
@@ -63,28 +62,20 @@ class LogTable:
             return [Marked.of(*each, Mark(events.get(each.name, marks.FIELD), WINDOW)) for each in found]
 
         prints = samples.column_prints + salt(f"log {sorted(events)}")
-        return replace(
-            samples, column_prints=prints, identify=name_events, rejections=rejects.found + samples.rejections
-        )
+        return replace(samples, column_prints=prints, identify=name_events)
 
-    def _column(self, field: Column, usable: Flags, rejects: Rejects) -> Column | None:
+    def _column(self, field: Column) -> Column | None:
         name, roles = field.name, self.table.roles
         role = roles.given(name, field.is_label)
         if role == "time":
             return field._replace(cells=_respelled(field.cells))
         if name == LINES or (name.lower() in NAME_FIELDS and name.lower() not in self._labels):
             return None
-        if role or self._options.values is not None or _CODES.fullmatch(name):
-            return field if role in ("label", "metric") else None
-        learned = self.table.learned.roles
-        if name not in learned and _SHORT_DURATION.fullmatch(_first(field.cells, usable)):
-            learned[name] = "metric"
-        role, column = roles.learn(field, usable, rejects)
-        return column if role == "metric" else None
+        return field if role in ("label", "metric") or not (role or _CODES.fullmatch(name)) else None
 
 
-def _first(cells: Cells, usable: Flags | bool = True) -> str:
-    rows = np.flatnonzero(filled(cells) & usable)
+def _first(cells: Cells) -> str:
+    rows = np.flatnonzero(filled(cells))
     return text_at(cells, rows[0]) if len(rows) else ""
 
 

@@ -1,5 +1,6 @@
 """Numbers as people and spreadsheets write them."""
 
+import logging
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -29,6 +30,11 @@ _ONE_SPELLING = re.compile(_SPELLING)
 _INFINITY = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
 _ADDRESS = re.compile(r"((25[0-5]|2[0-4]\d|1?\d?\d)(\.|$)){4}")
 _LONGEST = 400  # characters of a number
+_LATE_COMMA = (
+    "a number shows that the decimal mark is a comma, so earlier ones such as 1,234 were misread as thousands;"
+    " set 'decimal_mark' (--decimal-mark) to comma"
+)
+log = logging.getLogger(__name__)
 
 
 def is_missing(text: str) -> bool:
@@ -47,7 +53,7 @@ def means_missing(cells: Cells, rows: Indices | None = None) -> Flags:
 
 
 def looks_numeric(text: str) -> bool:
-    """Whether a field that starts with this is a metric.
+    """Whether this cell speaks for its field being a metric.
 
     >>> [looks_numeric(text) for text in ("1.234,5", "12 ms", "5s", "10.100.200.250")]
     [True, True, False, False]
@@ -93,13 +99,11 @@ class _Readings(NamedTuple):
     def telling(self) -> Flags:
         return np.isnan(self.point) ^ np.isnan(self.comma)
 
-    def numbers(self, mark: str | None, presume_point: bool) -> Floats:
+    def numbers(self, mark: str | None, presume_point: bool, presume_thousands: bool = False) -> Floats:
         """A cell that reads only one way needs no mark."""
         if mark is None:
-            is_fraction = presume_point & (np.abs(self.point) < np.abs(self.comma))
-            return np.where(
-                self.ambiguous & ~is_fraction, np.nan, np.where(np.isnan(self.point), self.comma, self.point)
-            )
+            presumed = presume_thousands | (presume_point & (np.abs(self.point) < np.abs(self.comma)))
+            return np.where(self.ambiguous & ~presumed, np.nan, np.where(np.isnan(self.point), self.comma, self.point))
         first, second = (self.point, self.comma) if mark == "point" else (self.comma, self.point)
         return np.where(np.isnan(first), second, first)
 
@@ -120,8 +124,10 @@ def _odd_rows(cells: Cells, numbers: Floats, usable: Flags | bool) -> Indices:
 class NumberReader:
     """Reads the columns of a table, whose first telling number shows the decimal mark of all."""
 
-    def __init__(self, learned: Learned, presume_point: bool) -> None:
-        """With `presume_point`, 1.234 is a fraction until the table shows a decimal comma."""
+    def __init__(self, learned: Learned, presume_point: bool, presume_thousands: bool) -> None:
+        """Until the table shows a decimal comma, 1.234 may be presumed a fraction, and 1,234 thousands."""
+        self._presume_thousands = presume_thousands
+        self._has_presumed = False
         self._learned = learned
         self._presume_point = presume_point
 
@@ -141,7 +147,8 @@ class NumberReader:
                 self._learned.decimal_mark = "point"
         doubts = {}
         if readings:
-            found, first = readings.numbers(mark, self._presume_point), 0
+            found, first = readings.numbers(mark, self._presume_point, self._presume_thousands), 0
+            self._has_presumed |= mark is None and bool((readings.ambiguous & ~np.isnan(found)).any())
             doubtful = np.isnan(found) & readings.ambiguous
             for index, rows in odd.items():
                 mine, first = slice(first, first + len(rows)), first + len(rows)
@@ -157,5 +164,7 @@ class NumberReader:
             readings = _Readings.of([text for row in by_row for text in row])
             if readings.telling.any():
                 self._learned.decimal_mark = "comma" if np.isnan(readings.point[readings.telling][0]) else "point"
+                if self._has_presumed and self._learned.decimal_mark == "comma":
+                    log.warning(_LATE_COMMA)
                 return True
         return False

@@ -5,11 +5,12 @@ from typing import Literal, Self
 from pydantic import Field, field_validator
 
 from streamod.core.settings import Interval, Settings, TimeZone
+from streamod.formats.preview import Preview
 
 
 class FieldOptions(Settings):
     labels: list[str] = Field(default_factory=list)
-    """Fields that are labels even where they hold numbers."""
+    """Fields that are labels whatever they hold, such as a number or a status."""
     values: list[str] | None = None
     """The fields that are metrics. The default is every numeric field."""
     ignore: list[str] = Field(default_factory=list)
@@ -34,6 +35,27 @@ class FieldOptions(Settings):
 
     _truth_field: str | None = None
     _answers: set[str] | None = None
+    _preview: Preview | None = None
+    _by_type: bool = False
+
+    @property
+    def preview(self) -> Preview | None:
+        return self._preview
+
+    def with_preview(self, preview: Preview) -> Self:
+        copy = self.model_copy()
+        copy._preview = preview
+        return copy
+
+    @property
+    def by_type(self) -> bool:
+        return self._by_type
+
+    def with_roles_by_type(self) -> Self:
+        """A copy that takes text for labels and numbers for metrics, so that readers of different rows agree."""
+        copy = self.model_copy()
+        copy._by_type = True
+        return copy
 
     @property
     def answers(self) -> set[str] | None:

@@ -1,6 +1,7 @@
 """Turns the rows of a table into samples."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,13 +12,14 @@ from streamod.core.batch import Samples, salt
 from streamod.core.errors import InputError
 from streamod.core.text import excerpt
 from streamod.formats.base import Place, Rejects
-from streamod.formats.cells import Cells, filled, plain_numbers, text_at, texts
+from streamod.formats.cells import Cells, plain_numbers, text_at, texts
 from streamod.formats.clocks import Clock
 from streamod.formats.columns import NAME_FIELDS, TIME_FIELDS, Column, Namer, nested_name, row_prints
 from streamod.formats.learned import Learned
-from streamod.formats.numbers import NumberReader, means_missing, read_numbers
+from streamod.formats.numbers import NumberReader, means_missing
 from streamod.formats.options import FieldOptions
-from streamod.formats.roles import Roles
+from streamod.formats.preview import Blocks
+from streamod.formats.roles import Roles, present
 from streamod.formats.times import TimeReader
 from streamod.formats.truth import read_truth
 from streamod.formats.zones import RepeatedHour
@@ -29,16 +31,24 @@ class Table:
     """Remembers each field's role, and how dates and numbers are spelled, from block to block."""
 
     def __init__(
-        self, options: FieldOptions, clock: Clock, decimal_comma: bool = False, learned: Learned | None = None
+        self,
+        options: FieldOptions,
+        clock: Clock,
+        separator: str = ",",
+        learned: Learned | None = None,
+        in_log: bool = False,
     ) -> None:
-        """With `decimal_comma`, the text is of a kind that often has them, so 1.234 may be a thousand and more."""
+        """Between semicolons 1.234 may be a thousand and more. Between commas, and in typed tables, 1,234 is."""
         self.learned = learned or Learned(date_order=options.date_order, decimal_mark=options.decimal_mark)
         self._options = options
         self._clock = clock
-        self.roles = Roles(options, self.learned)
+        self._preview = options.preview
+        self._previewed: Blocks = []
+        self.roles = Roles(options, self.learned, in_log)
         self._times = TimeReader(options, self.learned)
-        self._numbers = NumberReader(self.learned, presume_point=not decimal_comma)
+        self._numbers = NumberReader(self.learned, separator != ";", presume_thousands=separator == ",")
         self.repeated_hour = RepeatedHour()
+        self._rows = 0
 
     def require(self, names: Sequence[str], where: str) -> None:
         """Refuses a header that lacks a field which the source names."""
@@ -47,29 +57,62 @@ class Table:
             if name and name.lower() not in known:
                 raise InputError(f"{where}: no column is called {name!r}; there are {excerpt(', '.join(names), 200)}")
 
+    def survey(self, blocks: Blocks, is_complete: bool) -> float:
+        """Fixes the roles, and learns how dates and numbers are spelled, from rows all through a finite table.
+
+        Returns the longest step back in time that a series takes.
+        """
+        unheard = Rejects(str)
+        for columns, usable in blocks:
+            self.roles.meet(columns, usable, unheard)
+        for columns, usable in blocks:
+            self.roles.note(columns, usable, self._known_times(*self._read_times(columns, usable, unheard, str)))
+        steps = self.roles.settle(is_complete)
+        for columns, usable in blocks:
+            if self.learned.decimal_mark is None:
+                metrics = [each for each in columns if self.roles.of(each) == "metric" and _is_spelled(each)]
+                copy(self._numbers).read([each.cells for each in metrics], usable)
+        return -float(np.fmin.reduce(steps, initial=0))
+
+    def _known_times(self, times: Floats, later: Floats, untimed: Flags) -> Floats:
+        """The times that say something about series. Rows without one follow each other closely."""
+        known = np.where(times < later, np.nan, times)
+        if untimed.any():
+            known[untimed] = (self._rows + np.flatnonzero(untimed)) / 1024
+            self._rows += len(untimed)
+        return known
+
     def read(self, columns: Sequence[Column], usable: Flags, place: Place) -> Samples:
         """The samples in the `usable` rows; the others are blank, or were rejected already."""
+        preview = self._preview
+        if preview and preview.is_open:
+            preview.tables += [] if self._previewed else [self._previewed]
+            self._previewed.append((list(columns), usable))
+            return Samples.rejected()
+        if preview and preview.tables:
+            back = self.survey(preview.tables.pop(0), preview.is_complete)
+            preview.longest_step_back = max(preview.longest_step_back, back)
+        self._preview = None
         rejects = Rejects(place)
-        times, later = self._read_times(columns, usable, rejects, place)
-        usable = timed = usable & np.isfinite(times)
-        labels, metrics, undecided = [], [], np.zeros(len(times), bool)
-        for column in columns:
-            role = given = self.roles.given(column.name, column.is_label)
-            if given is None:
-                role, known = self.roles.learn(column, timed, rejects)
-                if role is None or known is not column:
-                    undecided |= _present(column) if role is None else _present(column) & ~_present(known)
-                column = known
-            if role == "label":
-                labels.append(column)
-                usable = usable if given else _without_numbers(column, usable, rejects, self.learned.mark)
-            elif role == "metric" and (given or self._options.values is None):
-                metrics.append(column)
+        self.roles.meet(columns, usable, rejects)
+        times, later, untimed = self._read_times(columns, usable, rejects, place)
+        known = self._known_times(times, later, untimed)
+        if count := int(np.count_nonzero(untimed)):
+            times[untimed] = self._clock.take(count)
+        usable = usable & np.isfinite(times)
+        self.roles.follow(columns, usable, known, rejects)
+        roles = list(map(self.roles.of, columns))
+        labels, metrics = (
+            [column for column, role in zip(columns, roles, strict=True) if role == wanted]
+            for wanted in ("label", "metric")
+        )
         values = self._read_metrics(metrics, usable, rejects, place)
         if not any(column.present is None for column in metrics):
-            for column in metrics:
-                undecided |= _present(column)
-            rejects.add("no_metric", usable & ~undecided, _why_no_metric(labels))
+            empty = usable.copy()
+            for column, role in zip(columns, roles, strict=True):
+                empty &= ~present(column) if role in ("metric", None) else True
+            text = [column for column, role in zip(columns, roles, strict=True) if role in ("label", "note")]
+            rejects.add("no_metric", empty, _why_no_metric(text))
         prints = row_prints(labels, len(times))
         if self._options.timezone != "UTC" or (times < later).any():
             times = self.repeated_hour.settle(times, later, prints + _metric_prints(metrics, len(times)))
@@ -80,10 +123,10 @@ class Table:
 
     def _read_times(
         self, columns: Sequence[Column], usable: Flags, rejects: Rejects, place: Place
-    ) -> tuple[Floats, Floats]:
-        """Each row's time, and its other reading if it falls in the hour that daylight saving repeats."""
+    ) -> tuple[Floats, Floats, Flags]:
+        """Each row's time, its other reading in the hour that daylight saving repeats, and whether it has none."""
         times, later, untimed = np.full(len(usable), np.nan), np.full(len(usable), np.nan), usable
-        candidates = [column for column in columns if self.roles.given(column.name, column.is_label) == "time"]
+        candidates = [column for column in columns if self.roles.of(column) == "time"]
         candidates.sort(key=lambda column: self.roles.time_fields.index(column.name.lower()))
         for column in _with_dates_joined(candidates):
             mine = untimed if column.present is None else untimed & column.present
@@ -100,25 +143,25 @@ class Table:
                 untimed = untimed & ~mine
         if self._options.time_field:
             rejects.add("bad_time", untimed, f"the field {self._options.time_field!r} is missing")
-        elif count := int(np.count_nonzero(untimed)):
-            times[untimed] = self._clock.take(count)
-        return times, later
+            untimed = np.zeros(len(usable), bool)
+        return times, later, untimed
 
     def _not_a_time(self) -> str:
         return "is not a time" + ("" if self._options.timezone == "UTC" else f" in {self._options.timezone}")
 
     def _read_metrics(self, metrics: list[Column], usable: Flags, rejects: Rejects, place: Place) -> Floats:
-        spelled = [
-            index for index, each in enumerate(metrics) if each.is_text is None and each.cells.dtype == pl.String
-        ]
+        spelled = [index for index, each in enumerate(metrics) if _is_spelled(each)]
         found, doubts = self._numbers.read([metrics[index].cells for index in spelled], usable)
         order = {index: position for position, index in enumerate(spelled)}
         values = np.empty((len(usable), len(metrics)))
         for index, column in enumerate(metrics):
-            values[:, index] = numbers = found[order[index]] if index in order else self._typed_numbers(column)
+            numbers = found[order[index]] if index in order else plain_numbers(column.cells)
+            if index in order and column.is_text is not None and not column.is_text.all():
+                numbers = np.where(column.is_text, numbers, plain_numbers(column.cells))  # JSON's own have a point
+            values[:, index] = numbers
             if (finite := np.isfinite(numbers)).all():
                 continue
-            unread = usable & ~finite & _present(column)
+            unread = usable & ~finite & present(column)
             if (doubtful := doubts.get(order.get(index, -1))) is not None:
                 rejects.found += self.learned.doubt("decimal_mark", column.name, column.cells, doubtful, place)
                 unread &= ~doubtful
@@ -126,14 +169,6 @@ class Table:
         if not usable.all():
             values[~usable] = np.nan
         return values
-
-    def _typed_numbers(self, column: Column) -> Floats:
-        """Text counts as a number only in a field that is a metric by its name."""
-        if column.is_text is None or not column.is_text.any():
-            return plain_numbers(column.cells)
-        if self.roles.given(column.name, column.is_label):
-            return read_numbers(column.cells, self._options.decimal_mark == "comma")
-        return np.where(column.is_text, np.nan, plain_numbers(column.cells))
 
 
 def reject_values(name: str, cells: Cells, unread: Flags, rejects: Rejects) -> None:
@@ -154,25 +189,16 @@ class _Fault:
         return f"{self.column.title or self.column.name} {excerpt(text_at(self.column.cells, row))} {self.problem}"
 
 
-def _present(column: Column) -> Flags:
-    return np.ones(len(column.cells), bool) if column.present is None else column.present
-
-
-def _without_numbers(label: Column, usable: Flags, rejects: Rejects, mark: str) -> Flags:
-    if label.is_text is None:
-        wrong = usable & np.isfinite(plain_numbers(label.cells, mark))
-    else:
-        wrong = usable & ~label.is_text & filled(label.cells)
-    advice = "is a number, but the field began as text; list it under 'labels' or 'values'"
-    rejects.add("wrong_kind", wrong, _Fault(label, advice))
-    return usable & ~wrong
+def _is_spelled(column: Column) -> bool:
+    """Whether its numbers are text, which may have any decimal mark or unit."""
+    return column.cells.dtype == pl.String and (column.is_text is None or bool(column.is_text.any()))
 
 
 def _metric_prints(metrics: list[Column], size: int) -> Fingerprints:
     """Tells rows apart by the metrics that they hold."""
     prints = np.zeros(size, np.uint64)
     for column in metrics:
-        prints[_present(column)] += salt(column.name)
+        prints[present(column)] += salt(column.name)
     return prints
 
 
@@ -190,5 +216,5 @@ def _with_dates_joined(columns: list[Column]) -> list[Column]:
 def _why_no_metric(labels: list[Column]) -> str:
     names = excerpt(", ".join(column.name for column in labels), 200)
     return "no field holds a number" + (
-        f"; {names} began as text, so name the metrics under 'values'" if labels else ""
+        f"; {names} hold text, so name the metrics under 'values' (--values)" if labels else ""
     )

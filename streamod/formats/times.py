@@ -18,6 +18,7 @@ from streamod.formats.zones import from_named_zone, from_wall_clock
 from streamod.kernels.iso_times import parse_iso
 
 EARLIEST, LATEST = -1e10, 1e11  # the years 1653 and 5138
+YEAR_FIELDS = ("year", "jahr")
 _COMPACT = re.compile(r"(199\d|20\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){1,2})?")
 _SERIAL_1970, _SERIAL_1990, _SERIAL_2060 = 25569, 32874, 58441  # days, as spreadsheets count them
 log = logging.getLogger(__name__)
@@ -81,6 +82,11 @@ class TimeReader:
         return (times, times) if getattr(cells.dtype, "time_zone", None) else self._local(times)
 
     def _numeric(self, numbers: Floats, name: str) -> tuple[Floats, Floats]:
+        if name.lower() in YEAR_FIELDS:
+            years = np.where((numbers > 0) & (numbers < 5000), numbers, 1970).astype(np.int64) - 1970
+            return self._local(
+                np.where(years + 1970 == numbers, years.astype("M8[Y]").astype("M8[s]").astype(float), np.nan)
+            )
         if self.learned.numeric_times is None and (found := numbers[np.isfinite(numbers)][:100]).size:
             compact = found[0] % 1 == 0 and _COMPACT.fullmatch(f"{found[0]:.0f}")
             self.learned.numeric_times = "compact" if compact else "serial" if _are_serial(found, name) else "unix"

@@ -15,8 +15,10 @@ from streamod.core.batch import Samples
 from streamod.core.errors import ConfigError, InputError
 from streamod.core.settings import LocalPath
 from streamod.formats.clocks import RowClock
-from streamod.formats.frames import read_frame
+from streamod.formats.frames import read_frame, survey_parts, surveyed_rows
 from streamod.formats.learned import Doubt
+from streamod.formats.preview import Preview
+from streamod.formats.reader import Stream
 from streamod.formats.recognise import format_of_path
 from streamod.formats.rows import MOST_CELLS
 from streamod.formats.table import Table
@@ -24,6 +26,7 @@ from streamod.sources.base import Feed, Source
 from streamod.sources.file_bytes import StoppedError, file_streams, starts_as_parquet
 from streamod.sources.file_ledger import Ledger
 from streamod.sources.file_order import oldest_first
+from streamod.sources.file_preview import preview_text
 from streamod.sources.paths import find_files
 from streamod.sources.text import TextSourceSettings
 
@@ -51,7 +54,7 @@ class Files(Source):
     def __init__(self, settings: FileSettings, clock: RowClock | None = None) -> None:
         self._settings = settings
         self._clock = clock or RowClock()
-        self._stopping = Event()
+        self._stopping, self._preview = Event(), Preview()
         self._paths: list[Path] = []
         for pattern in settings.path if isinstance(settings.path, list) else [settings.path]:
             if pattern.is_dir():
@@ -88,8 +91,7 @@ class Files(Source):
                 if self._keeps_ledger:
                     yield from self._unread(path)
                 else:
-                    batches = self._without_doubts(path)
-                    yield from batches if as_written else oldest_first(batches)
+                    yield from self._without_doubts(path) if as_written else self._in_order(path)
             except StoppedError:
                 return
             except InputError as error:
@@ -109,11 +111,15 @@ class Files(Source):
     def _unread(self, path: Path) -> Iterator[Samples]:
         def from_second(first: int) -> Iterator[Samples]:
             self._clock = RowClock(first)
-            return oldest_first(self._without_doubts(path))
+            return self._in_order(path)
 
         next_second = self._clock.next
         yield from self._ledger.unread(path, next_second, from_second)
         self._clock.next = max(self._clock.next, next_second)
+
+    def _in_order(self, path: Path) -> Iterator[Samples]:
+        self._preview = Preview()
+        return oldest_first(self._without_doubts(path), str(path), lambda: self._preview.longest_step_back)
 
     def _without_doubts(self, path: Path) -> Iterator[Samples]:
         """Where a date or number could be read two ways, looks ahead for a row that tells, and starts again."""
@@ -139,23 +145,32 @@ class Files(Source):
             with path.open("rb") as file:  # polars cannot open a name that is not UTF-8
                 yield from self._read_parquet(path, pl.scan_parquet(file), settings)
             return
-        reader = settings.reader(self._clock)
         for stream, blocks in file_streams(path, format, settings.encoding, self._stopping, self._advance):
-            for data in chain(blocks, [b""]):
-                if data:
-                    reader.feed(stream, data)
-                else:
-                    reader.end(stream)
-                for samples in reader.flush():
-                    if not stream.failure:
-                        yield samples
-                if stream.failure:
-                    raise stream.failure
+            yield from self._read_text(path, stream, blocks, settings)
+
+    def _read_text(
+        self, path: Path, stream: Stream, blocks: Iterator[bytes], settings: FileSettings
+    ) -> Iterator[Samples]:
+        self._preview, blocks = preview_text(path, stream, blocks, settings)
+        reader = settings.with_preview(self._preview).reader(self._clock)
+        for data in chain(blocks, [b""]):
+            if data:
+                reader.feed(stream, data)
+            else:
+                reader.end(stream)
+            for samples in reader.flush():
+                if not stream.failure:
+                    yield samples
+            if stream.failure:
+                raise stream.failure
 
     def _read_parquet(self, path: Path, frames: pl.LazyFrame, settings: FileSettings) -> Iterator[Samples]:
         table, first = Table(settings, self._clock), 0
-        rows = min(_PARQUET_ROWS, MOST_CELLS // max(len(frames.collect_schema()), 1) + 1)
-        row_bytes = path.stat().st_size / max(frames.select(pl.len()).collect().item(), 1)
+        height, width = frames.select(pl.len()).collect().item(), len(frames.collect_schema())
+        rows, row_bytes = min(_PARQUET_ROWS, MOST_CELLS // max(width, 1) + 1), path.stat().st_size / max(height, 1)
+        parts = [frames.slice(*span).collect() for span in surveyed_rows(height, width, samples=4)]
+        self._preview = Preview(longest_step_back=survey_parts(table, parts, len(parts) == 1))
+        del parts
         for frame in frames.collect_batches(chunk_size=rows):
             self._advance(frame.height * row_bytes)
             yield read_frame(table, frame, partial(_place_of_row, path, first))

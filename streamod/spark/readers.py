@@ -71,7 +71,7 @@ class TableReader(Reader):
     options: FieldOptions
 
     def read(self, batches: Iterable[pa.RecordBatch], news: News) -> Iterator[Samples]:
-        table = Table(self.options, NoClock())
+        table = Table(self.options.with_roles_by_type(), NoClock())
         for block in _blocks(batches):
             try:
                 yield read_frame(table, as_frame(block), lambda _: "a row")
@@ -119,7 +119,10 @@ class MessageReader(Reader):
     most_messages: int  # in a micro-batch
 
     def read(self, batches: Iterable[pa.RecordBatch], news: News) -> Iterator[Samples]:
-        reader, stream = LineReader(self.format, self.options, NoClock()), Stream(f"source {self.source}")
+        reader, stream = (
+            LineReader(self.format, self.options.with_roles_by_type(), NoClock()),
+            Stream(f"source {self.source}"),
+        )
         for batch in batches:
             news.load += batch.num_rows / self.most_messages
             lines = b"\n".join([value.removesuffix(b"\n") for value in batch["value"].to_pylist() if value])

@@ -21,7 +21,7 @@ def label_columns(schema: pa.Schema, options: FieldOptions) -> list[str]:
     """Reads one made-up row, so that the usual reader decides. Refuses a table that could give no sample."""
     if repeated := [name for name in schema.names if schema.names.count(name) > 1]:
         raise ConfigError(f"two columns are called {repeated[0]!r}")
-    table = Table(options, NoClock())
+    table = Table(options.with_roles_by_type(), NoClock())
     row = {field.name: pa.array([_example(field.type, field.name, table)]).cast(field.type) for field in schema}
     try:
         samples = read_frame(table, as_frame(pa.table(row)), lambda _: "the DataFrame")

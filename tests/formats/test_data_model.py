@@ -94,13 +94,12 @@ def test_a_missing_value_is_counted_and_the_rest_of_its_row_kept(records, missin
     assert found.messages[0].startswith("input line ")
 
 
-def test_the_first_value_fixes_the_role(records):
+def test_a_number_in_a_label_is_text_and_a_word_in_a_metric_is_rejected(records):
     found = records(
         {"ts": 0, "host": "a", "cpu": 1}, {"ts": 1, "host": 7, "cpu": 2}, {"ts": 2, "host": "a", "cpu": "high"}
     )
-    assert found.samples == [('cpu{host="a"}', 0, 1)]
-    assert found.rejected == {"wrong_kind": 1, "bad_value": 1}
-    assert any("host '7' is a number" in message for message in found.messages)
+    assert found.samples == [('cpu{host="a"}', 0, 1), ('cpu{host="7"}', 1, 2)]
+    assert found.rejected == {"bad_value": 1}
 
 
 def test_a_row_with_a_bad_time_fixes_no_role(records):

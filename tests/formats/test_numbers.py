@@ -132,7 +132,7 @@ def test_another_column_shows_the_decimal_mark():
     assert read("ts;a;b\n1;1.234;0,5\n").samples == [("a", 1, 1234), ("b", 1, 0.5)]
 
 
-@pytest.mark.parametrize(("cell", "separator"), [("1.234", ";"), ("1,234", ";"), ("1,234", ",")])
+@pytest.mark.parametrize(("cell", "separator"), [("1.234", ";"), ("1,234", ";"), ("1,234", "\t")])
 def test_an_unclear_mark_is_not_guessed(cell, separator):
     numbers, found = values("7", cell, separator=separator)
     assert (numbers, found.rejected) == ([7], {"ambiguous": 1})

@@ -147,7 +147,7 @@ def test_series_that_follow_each_other_back_in_time_are_not_reversed(save):
 def test_a_late_row_settles_dates_and_numbers(save):
     text = "time;v\n" + "03/03/2026;7\n" * 700 + "01/03/2026;1.234\n" * 700 + "13/03/2026;7\n" * 700 + "13/03/2026;0,5"
     found = read(save(text))
-    assert found.samples[699:701] == [("v", START + 2 * 86400, 7), ("v", START, 1234)]
+    assert found.samples[699:701] == [("v", START, 1234), ("v", START + 2 * 86400, 7)]
     assert (len(found.samples), found.messages) == (2101, [])
 
 

@@ -1,0 +1,31 @@
+"""Relates each row of a table to the row before it in its own series."""
+
+import numpy as np
+
+from streamod.core.arrays import Fingerprints, Floats, Indices
+from streamod.kernels.previous import swap_previous
+
+
+class LastSeen:
+    """The last value of about so many series, in fixed memory."""
+
+    def __init__(self, series: int) -> None:
+        size = 1 << (2 * series).bit_length()
+        self._keys, self._values = np.zeros(size, np.uint64), np.full(size, np.nan)
+
+    def swap(self, keys: Fingerprints, values: Floats) -> Floats:
+        """What each row's series held before it, or NaN."""
+        previous = np.empty(len(keys))
+        keys, values = (np.require(each, requirements=("C", "W")) for each in (keys, values))
+        swap_previous(keys, values, self._keys, self._values, previous)
+        return previous
+
+
+def previous_rows(keys: Fingerprints) -> Indices:
+    """The last row before each with the same key, or -1.
+
+    >>> previous_rows(np.array([7, 0, 7, 7, 0], np.uint64)).tolist()
+    [-1, -1, 0, 2, 1]
+    """
+    previous = LastSeen(len(keys)).swap(keys, np.arange(len(keys), dtype=np.float64))
+    return np.where(np.isnan(previous), -1, previous).astype(np.int64)
