@@ -206,7 +206,7 @@ def test_what_cannot_be_read_is_counted_and_costs_nothing_else():
 
 def test_says_when_nothing_was_scored():
     with pytest.warns(UserWarning, match="'request' splits the input the most") as caught:
-        detect(wide().assign(request=[f"r{i}" for i in range(200)]), "zscore")
+        detect(wide().assign(request=[f"r{i}" for i in range(200)]), "zscore", labels=["request"])
     assert caught[0].filename == __file__
 
 
