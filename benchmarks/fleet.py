@@ -103,7 +103,6 @@ def host(random, fault, since):
     yield "node_netstat_Tcp_CurrEstab", {}, random.poisson(10 ** random.uniform(1, 3.5) * load)
     yield "node_netstat_Tcp_RetransSegs", {}, counter(random.poisson(traffic * 1e-6 * noise(random, 0.7)))
     yield "node_vmstat_pgmajfault", {}, counter(random.poisson(0.1 + 100 * work))
-    yield "node_time_seconds", {}, START + 60 * MINUTES
 
 
 def scrapes(instance: str, metrics: list, offset: float) -> Samples:

@@ -13,7 +13,7 @@ from streamod.core.targets import Target, owner_of, target_of
 from streamod.kernels import heartbeats as kernel
 from streamod.kernels.heartbeats import GAPS, GAPS_KEPT, GAPS_TO_LEARN, SENDER
 
-MAX_SENDERS = 50_000
+MAX_SENDERS = 25_000
 SERVER, SOURCE, TARGET, WORKLOAD, REPLICA = range(1, 6)
 _NAMES = {SERVER: "server", SOURCE: "source", TARGET: "target", WORKLOAD: "workload", REPLICA: "target"}
 # Prometheus goes on writing these for a target that is down.
@@ -33,7 +33,6 @@ class Senders(Stateful):
         self._match = match
         self._after = after
         self._servers = servers
-        self._known: dict[Target, int] = {}
         self._sources: dict[str, int] = {}
         self.caught_up: set[str] = set()  # sources; the pace at which a first backlog is read says nothing
         self.returned = 0  # senders that were firing and have been heard again
@@ -44,7 +43,8 @@ class Senders(Stateful):
         self.slots.add(b"none")  # so that slot 0 can stand for none
 
     def routes(self, series: list[Series]) -> Ids:
-        return np.array(list(map(self._route, series)), np.int32)
+        known: dict[Target, int] = {}
+        return np.array([self._route(each, known) for each in series], np.int32)
 
     def hear(self, routes: Ids, batch: Batch) -> None:
         name, now = batch.arrival.source, batch.arrival.now
@@ -60,12 +60,14 @@ class Senders(Stateful):
             self._sources[name] = self._add(SOURCE, (("source", name),), server)
         return self._sources[name]
 
-    def _target(self, series: Series) -> int:
+    def _target(self, series: Series, known: dict[Target, int]) -> int:
         """The slot of its sender; 0 if it names none."""
         target = target_of(series)
         if not target or (series.name.startswith(_ABOUT_PODS) and owner_of(series, target) is not None):
             return 0
-        return self._known.get(target) or self._add_target(series, target)
+        if target not in known:
+            known[target] = self.find(series) or self._add_target(series, target)
+        return known[target]
 
     def find(self, series: Series) -> int:
         return self.slots.find(Series("target", dict(target_of(series))).key()) or 0
@@ -98,18 +100,17 @@ class Senders(Stateful):
         self.slots.release(slots)
         self.state.clear(slots)
         self.released.append(slots)
-        self._known.clear()
 
-    def _route(self, series: Series) -> int:
+    def _route(self, series: Series, known: dict[Target, int]) -> int:
         if self._match.text and not self._match.matches(series):
             return kernel.IGNORED
-        slot = 0 if series.name[:1] in "As" and _ABOUT_TARGETS.fullmatch(series.name) else self._target(series)
+        slot = 0 if series.name[:1] in "As" and _ABOUT_TARGETS.fullmatch(series.name) else self._target(series, known)
         return 4 * slot + (kernel.ALIVE_UNLESS_ZERO if series.name == "up" else kernel.ALIVE)
 
     def _add_target(self, series: Series, target: Target) -> int:
         if len(self.slots) >= MAX_SENDERS:
             self.overflowed = True
-            return self.find(series)
+            return 0
         (label, name), owner = target[-1], owner_of(series, target)
         host, _, port = name.rpartition(":")
         if owner is not None:
@@ -117,8 +118,7 @@ class Senders(Stateful):
         else:
             is_address = label == "instance" and host and port.isdecimal()
             group = self._add(TARGET, (("host", host),)) if is_address else 0
-        slot = self._known[target] = self._add(TARGET if owner is None else REPLICA, target, group)
-        return slot
+        return self._add(TARGET if owner is None else REPLICA, target, group)
 
     def _add(self, kind: int, labels: Target, group: int = 0) -> int:
         slot = self.slots.add(Series(_NAMES[kind], dict(labels)).key())
