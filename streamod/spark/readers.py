@@ -117,10 +117,11 @@ class MessageReader(Reader):
     format: str
     options: FieldOptions
     most_messages: int  # in a micro-batch
+    encoding: str | None = None
 
     def read(self, batches: Iterable[pa.RecordBatch], news: News) -> Iterator[Samples]:
         reader, stream = (
-            LineReader(self.format, self.options.with_roles_by_type(), NoClock()),
+            LineReader(self.format, self.options.with_roles_by_type(), NoClock(), self.encoding),
             Stream(f"source {self.source}"),
         )
         for batch in batches:

@@ -118,5 +118,5 @@ def _kafka(source: KafkaSettings, job: Job) -> Stream:
     if not options["maxOffsetsPerTrigger"].isdecimal():
         raise ConfigError("the option 'maxOffsetsPerTrigger' must be a whole number")
     fields = FieldOptions(**source.model_dump(include=set(FieldOptions.model_fields)))
-    reader = MessageReader(job, source.name, format, fields, int(options["maxOffsetsPerTrigger"]))
+    reader = MessageReader(job, source.name, format, fields, int(options["maxOffsetsPerTrigger"]), source.encoding)
     return Stream(f"the Kafka topic {topics} at {', '.join(source.brokers)}", "kafka", options, ["value"], reader)

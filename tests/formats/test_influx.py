@@ -107,3 +107,14 @@ def test_it_reads_what_the_makers_client_writes(name, tags, fields, cut):
 def test_any_line_spares_its_neighbours(junk):
     result = read(f"x n=1\n<{junk}\nx n=2\n", "influx", labels=["a"])
     assert [value for name, _, value in result.samples if name == "x_n"] == [1, 2]
+
+
+@pytest.mark.parametrize("format", ["influx", None])
+def test_a_string_does_not_run_on_into_another_senders_lines(format):
+    reader, one, other = LineReader(format, FieldOptions(), RowClock()), Stream("one"), Stream("other")
+    reader.feed(one, b'a,k=v n=1\na,k=v n=2,s="x\n')
+    reader.feed(other, b"a,k=v n=3\n")
+    batches = list(reader.flush())
+    reader.feed(one, b'y"\n')
+    result = Read([*batches, *reader.flush()])
+    assert ([value for _, _, value in result.samples], result.rejected) == ([1, 3, 2], {})

@@ -87,3 +87,14 @@ def test_it_reads_what_the_makers_client_writes(rows, write, cuts):
 def test_damage_never_reaches_other_lines(page):
     result = read(b"first 1 1000\n" + page + b"\nlast 2 2000\n", "prometheus")
     assert (result.samples[0], result.samples[-1]) == (("first", 1, 1), ("last", 2, 2))
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [("up 1", "up"), ('{"a.b"} 1', "a.b"), ('{"a.b",k="v"} 1', 'a.b{k="v"}'), ('up{"k.x"="v"} 1', 'up{k.x="v"}')],
+)
+@pytest.mark.parametrize("stamp", ["", f" {START}000"])
+def test_a_page_needs_no_type_lines(line, name, stamp):
+    result = read(f"{line}{stamp}\nload 2{stamp}\n")
+    assert ([(name, value) for name, _, value in result.samples], result.rejected) == ([(name, 1), ("load", 2)], {})
+    assert not stamp or {time for _, time, _ in result.samples} == {START}
