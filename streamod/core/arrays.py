@@ -67,6 +67,13 @@ class State:
         for array in self.arrays.values():
             array[rows] = 0
 
+    def renumber(self, new_rows: Ids, size: int) -> None:
+        """Moves each row to its new place in a table of this size. Those with a negative place are dropped."""
+        for name, array in self.arrays.items():
+            old = np.flatnonzero(new_rows[: len(array)] >= 0)
+            self.arrays[name] = np.zeros((size, *array.shape[1:]), array.dtype)
+            self.arrays[name][new_rows[old]] = array[old]
+
     def save(self) -> dict[str, NDArray[Any]]:
         return {name: array.copy() for name, array in self.arrays.items()}
 

@@ -11,6 +11,8 @@ OWN = 8  # one of streamod's own, come back
 
 # The value of a stale marker. It is finite so that it keeps its place among the samples.
 GONE = -1.2345678901234567e308
+# Likewise, of a marker that says when a counter began at 0.
+STARTED = -1.3456789012345678e308
 
 
 class Exported(Series):

@@ -48,12 +48,16 @@ class Selector:
         self.labels = [label for label, _, _ in self._matchers if label != "__name__"]
 
     def matches(self, series: Series) -> bool:
-        if self._name and series.name != self._name and not self._name_fits(series.name):
+        if self._name and not self.names(series.name):
             return False
         for label, fits, wanted in self._matchers:
             if bool(fits(series.name if label == "__name__" else series.labels.get(label, ""))) != wanted:
                 return False
         return True
+
+    def names(self, metric: str) -> bool:
+        """Whether the part before its labels fits."""
+        return metric == self._name or bool(self._name_fits(metric))
 
     def chooses(self, series: Series) -> bool:
         """As `matches`, but an empty selector passes over an exporter's details, such as histogram buckets."""

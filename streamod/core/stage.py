@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from streamod.core.alert import Alert
 from streamod.core.arrays import Ids, Indices, Stateful
-from streamod.core.batch import Batch, Newcomers
+from streamod.core.batch import Batch, Newcomers, Rejection
 from streamod.core.report import Report
 from streamod.core.series import Series
 
@@ -29,6 +29,14 @@ class Stage(Stateful, ABC):
     def wants(self, series: Series) -> bool:
         """Whether this stage alone is a reason to keep the series."""
 
+    def cost(self, series: Series, shared: dict[bytes, int]) -> int:
+        """Its bytes, or 0 if it is not wanted. What it would share with others, and is new, is added to `shared`."""
+        return self.series_bytes if self.wants(series) else 0
+
+    def shared_bytes(self) -> int:
+        """The memory that it holds for groups of series."""
+        return 0
+
     @abstractmethod
     def adopt(self, newcomers: Newcomers) -> None:
         """Gets ready for samples with these ids, wanted or not."""
@@ -46,6 +54,12 @@ class Transform(Stage):
     def release(self, ids: Ids) -> None:
         """Forgets these series, whose ids will be used again."""
 
+    def detach(self) -> None:
+        """Its state has been restored, but every series is about to be adopted anew, maybe under another id."""
+
+    def reattach(self, new_ids: Ids) -> None:
+        """That is done, and this is the new id for each old one: negative if the series is gone."""
+
     def touches(self, series: Series) -> bool:
         """Whether it does anything with the series, and so must tell it from all others."""
         return True
@@ -57,11 +71,12 @@ class Made(NamedTuple):
 
 
 class Outlet(NamedTuple):
-    """How a transform reaches the stages after it. A second argument of True speaks of pulses."""
+    """How a transform reaches the stages after it. A last argument of True speaks of pulses."""
 
     position: int  # among the transforms
     admit: Callable[..., Ids]  # gives ids to a list of new series, negative for those that nothing wants
     wants: Callable[..., bool]
+    cost: Callable[..., int]  # as `Stage.cost`, over all of them
     namer: Callable[[], Callable[[int], Series]]  # gives a look-up of ids as they are now
 
 
@@ -97,9 +112,13 @@ class Maker(Transform):
     def touches(self, series: Series) -> bool:
         return False
 
-    def labels_needed(self) -> list[str] | None:
-        """Of the series that it claims; None for all."""
+    def labels_needed(self, series: Series) -> list[str] | None:
+        """Of a series that it claims; None for all."""
         return None
+
+    def take_rejections(self) -> list[Rejection]:
+        """Those since it was last asked."""
+        return []
 
     def doubts(self) -> list[str]:
         """After a run: reasons why it may have made nothing."""

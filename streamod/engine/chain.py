@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from streamod.core.arrays import Ids
-from streamod.core.batch import Batch, Newcomers
+from streamod.core.batch import Arrival, Batch, Newcomers
 from streamod.core.exported import Exported
 from streamod.core.marks import STATUS_CLASS, UNMARKED, Mark, Marked, is_marked, mark_of
 from streamod.core.report import Report
@@ -42,21 +42,19 @@ class Chain(Stage):
         self._plain_way = range(1, len(self._stages))
         self._marks_shown = {UNMARKED}
         self._warned = False
-        self.table = SeriesTable(self, self.cost, limits, forget, self._stand_in)
+        self.table = SeriesTable(self, limits, forget, self._stand_in)
         for position, maker in self._makers:
             admit, wants = partial(self._admit_output, position), partial(self._wants_output, position)
-            maker.outlet = Outlet(position, admit, wants, self._namer)
+            maker.outlet = Outlet(position, admit, wants, partial(self._output_cost, position), self._namer)
 
     def wants(self, series: Series) -> bool:
         return any(self._stages[position].wants(series) for position in self._way(series))
 
-    def cost(self, series: Series) -> int:
-        """The bytes that the stages need for the series; 0 if none wants it."""
-        total = 0
-        for position in self._way(series):
-            if (stage := self._stages[position]).wants(series):
-                total += stage.series_bytes
-        return total
+    def cost(self, series: Series, shared: dict[bytes, int]) -> int:
+        return sum([self._stages[position].cost(series, shared) for position in self._way(series)])
+
+    def shared_bytes(self) -> int:
+        return sum(maker.shared_bytes() for _, maker in self._makers)
 
     def adopt(self, newcomers: Newcomers) -> None:
         if len(self._makers) == len(self._marks_shown) == 1 and not any(map(is_marked, newcomers.keys)):
@@ -84,16 +82,25 @@ class Chain(Stage):
     def apply(self, batch: Batch, report: Report, start: int = 0) -> Batch:
         for transform in self._transforms[start:]:
             batch = transform.apply(batch)
-            made = transform.make(batch, report) if isinstance(transform, Maker) else None
+            if not isinstance(transform, Maker):
+                continue
+            made = transform.make(batch, report)
+            report.rejections += transform.take_rejections()
             if made and len(made.positions):
                 self.table.note(made.batch)
                 batch = _merged(batch, made)
         return batch
 
+    def due(self, report: Report, arrival: Arrival | None = None) -> Iterator[Batch]:
+        """The samples of a source that have waited long enough at intake; without a source, all that wait there."""
+        return (self.apply(batch, report) for batch in self.table.due(report, arrival))
+
     def flush(self, ask: Callable[[Maker], Batch | None], report: Report) -> Iterator[Batch]:
         """What each transform in turn gives up when asked, after the later ones have had their say."""
         for position, maker in self._makers:
-            if (batch := ask(maker)) is not None and len(batch.ids):
+            batch = ask(maker)
+            report.rejections += maker.take_rejections()
+            if batch is not None and len(batch.ids):
                 self.table.note(batch)
                 yield self.apply(batch, report, position + 1)
 
@@ -136,7 +143,7 @@ class Chain(Stage):
         for position in self._way(series):
             stage = self._stages[position]
             if isinstance(stage, Maker) and (claim := stage.claim(series)) is not None:
-                if (labels := stage.labels_needed()) is None:
+                if (labels := stage.labels_needed(series)) is None:
                     return series
                 claims[position] = claim
                 needed.update(labels)
@@ -171,6 +178,9 @@ class Chain(Stage):
 
     def _wants_output(self, position: int, series: Series, pulse: bool = False) -> bool:
         return self.wants(Marked.of(*series, Mark(origin=position + 1, pulse=pulse)))
+
+    def _output_cost(self, position: int, series: Series, shared: dict[bytes, int], pulse: bool = False) -> int:
+        return self.cost(Marked.of(*series, Mark(origin=position + 1, pulse=pulse)), shared)
 
     def _namer(self) -> Callable[[int], Series]:
         keys = self.table.ids.keys

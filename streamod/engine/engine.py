@@ -49,6 +49,7 @@ class Engine:
     def tick(self, source: str, now: float) -> Report:
         """Lets wall-clock time pass for a live source that has nothing more to read."""
         report = Report()
+        self._detect(self.chain.due(report, Arrival(source, now)), report)
         self._detect(self.chain.flush(lambda maker: maker.tick(source, now), report), report)
         stale, idle = self.table.overdue(source, now, self._keep_gone_for)
         if len(stale):  # with the earlier ones, since the members of a group need not stop together
@@ -63,6 +64,7 @@ class Engine:
     def finish(self) -> Report:
         """Scores what still waits when the input has ended. Open incidents stay open."""
         report = Report()
+        self._detect(self.chain.due(report), report)
         self._detect(self.chain.flush(lambda maker: maker.finish(), report), report)
         for detector in self.detectors:
             detector.finish(report)

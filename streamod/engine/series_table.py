@@ -1,35 +1,38 @@
 """Gives ids to the series that some stage wants, as far as there is room."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from streamod.core.arrays import Ids, State, Stateful
-from streamod.core.batch import Arrival, Batch, Export, Newcomers, Rejection, Samples
+from streamod.core.batch import Arrival, Batch, Newcomers, Rejection, Samples
 from streamod.core.exported import COUNTER, DECLARED, OWN, Exported, traits_of
+from streamod.core.marks import is_marked
 from streamod.core.report import Report
 from streamod.core.series import Series, Slots
 from streamod.core.stage import Resumption, Stage
+from streamod.engine.ahead import EXPORT_LEAP, LEAP, AheadFilter
 from streamod.engine.cardinality import most_varied_label
+from streamod.engine.export_screen import ExportScreen
 from streamod.engine.fingerprints import FingerprintCache
 from streamod.engine.idling import find_overdue
 from streamod.engine.limits import Limits
 from streamod.kernels import rate
 from streamod.kernels.activity import ACTIVITY, note_arrivals
-from streamod.kernels.exports import EXPORT, screen
+from streamod.kernels.exports import EXPORT
 from streamod.kernels.lookup import OVERSIZED, REFUSED, UNWANTED
 
 MAX_LABELS = 100
 MAX_KEY_BYTES = 16_384  # of a name and its labels together
 _OVERSIZED = f"a series has more than {MAX_LABELS} labels, or more than {MAX_KEY_BYTES:,} bytes of name and labels"
-_ENTRY_BYTES = 300  # beside the key: its entries here and among the fingerprints
+_ENTRY_BYTES = 350  # beside the key: its entries here and among the fingerprints
 
 
 class SeriesTable(Stateful):
     def __init__(
         self,
         stage: Stage,
-        cost: Callable[[Series], int],
         limits: Limits,
         forget: Callable[[Ids, Report], None],
         stand_in: Callable[[Series], Series],
@@ -37,11 +40,12 @@ class SeriesTable(Stateful):
         """`forget` releases series from the stages and from this table. `stand_in` gives the series to hold for one."""
         self._stand_in = stand_in
         self._forget = forget
-        self._retyped: list[int] = []
+        self._restarting: list[int] = []
         self._stage = stage
         self._limits = limits
-        self._cost = cost
         self._spent = 0
+        self._shared = 0  # what stages hold for groups of series, or are about to
+        self._promised: set[bytes] = set()
         self._outputs_refused = 0
         self._crowded = False  # whether a series was refused since the last were released
         self.cache = FingerprintCache()
@@ -50,15 +54,19 @@ class SeriesTable(Stateful):
         self.state = State(
             activity=ACTIVITY, exports=EXPORT, counters=rate.COUNTER, made=bool, cost=np.int64, shown=np.uint8
         )
+        self.ahead, self.screen = AheadFilter(self.ids, self.state), ExportScreen(self.ids, self.state)
 
     def resolve(self, samples: Samples, arrival: Arrival, report: Report) -> Batch:
         """The samples of the series that are held. Counts the samples in the report."""
         if samples.export and samples.export.history:
             arrival = arrival._replace(history=True)
         batch = self.cache.resolve(samples, arrival, self.admit)
-        if self._retyped:  # what was learned of a total says nothing about its rate, so they start again
-            self._forget(np.unique(np.array(self._retyped, np.int32)), report)
-            self._retyped = []
+        is_stream = (arrival.now is not None or arrival.is_stream) and not arrival.history
+        if is_stream:
+            self._restart_misdated(batch, EXPORT_LEAP if samples.export else LEAP, report)
+        if self._restarting:
+            self._forget(np.unique(np.array(self._restarting, np.int32)), report)
+            self._restarting = []
             batch = self.cache.resolve(samples, arrival, self.admit)
         report.accepted = len(batch.ids)
         refused, self._outputs_refused = self._outputs_refused, 0
@@ -70,14 +78,28 @@ class SeriesTable(Stateful):
             batch = batch.take(batch.ids >= 0)
         if refused:
             report.rejections.append(Rejection("series_limit", refused, lambda _: self._explain_refusal()))
+        if samples.export:
+            self.screen.expect(batch.ids, samples.export)
+        if is_stream:
+            return self._sift(batch, self._number(arrival), bool(samples.export), report)
         self.note(batch)
-        return self._screen(batch, samples.export, report) if samples.export else batch
+        return self.screen.screen(batch, report) if samples.export else batch
+
+    def due(self, report: Report, arrival: Arrival | None = None) -> Iterator[Batch]:
+        """The samples of a source that have waited long enough; without a source, all that wait."""
+        sources = {name: number for name, number in self.sources.items() if not arrival or name == arrival.source}
+        for name, number in [*sources.items(), *([] if arrival else [("", 0)])]:
+            if self.ahead.holds(number) or self.screen.holds(number):
+                nothing = Batch(np.empty(0, np.int32), np.empty(0), np.empty(0), arrival or Arrival(name))
+                if len((batch := self._sift(nothing, number, True, report, None if arrival else math.inf)).ids):
+                    yield batch
 
     def note(self, batch: Batch) -> None:
         """Notes that these samples have come, if their source is live."""
         if batch.arrival.now is not None:
-            source = self.sources.setdefault(batch.arrival.source, len(self.sources) + 1)
-            note_arrivals(batch.ids, batch.times, source, batch.arrival.now, self.state["activity"])
+            note_arrivals(
+                batch.ids, batch.times, self._number(batch.arrival), batch.arrival.now, self.state["activity"]
+            )
 
     def admit_outputs(self, outputs: Sequence[Series]) -> Ids:
         """Ids for what a transform makes. They leave only with its input."""
@@ -85,7 +107,7 @@ class SeriesTable(Stateful):
         costs: list[int] = []
         for series in outputs:
             if self.ids.find(key := series.key()) is None:
-                entered = self._enter(series, key, costs)
+                entered = self._enter(series, key, costs, is_output=True)
                 self._outputs_refused += entered < UNWANTED
                 new |= {entered: series} if entered >= 0 else {}
         if new:
@@ -120,27 +142,42 @@ class SeriesTable(Stateful):
 
     def release(self, ids: Ids) -> None:
         self._spent, self._crowded = self._spent - int(self.state["cost"][ids].sum()), False
+        self.ahead.release(ids)
+        self.screen.release(ids)
         self.ids.release(ids)
         self.state.clear(ids)
         self.cache.forget(ids)
 
-    def _screen(self, batch: Batch, export: Export, report: Report) -> Batch:
-        """Takes out stale markers and resends, and turns counters into rates."""
-        now = np.nan if batch.arrival.now is None else batch.arrival.now
-        markers, resends, first = screen(*batch[:3], now, export.skip_resends, self.state["exports"])
-        report.accepted -= markers + resends
-        if resends and not export.history:  # after a restart, history is expected to overlap
-            example = Series.from_key(self.ids.keys[batch.ids[first]])
-            message = f"{example}: skipped a sample that is no newer than the one before"
-            report.rejections.append(Rejection("resend", resends, lambda _: message))
-        if markers or resends:
-            batch = batch.take(np.isfinite(batch.values))
-        rate.to_rates(*batch[:3], self.state["counters"])
-        kept = np.isfinite(batch.values)
-        return batch if kept.all() else batch.take(kept)
+    def _number(self, arrival: Arrival) -> int:
+        """Of a live source, or 0."""
+        return 0 if arrival.now is None else self.sources.setdefault(arrival.source, len(self.sources) + 1)
+
+    def _sift(self, batch: Batch, source: int, exported: bool, report: Report, until: float | None = None) -> Batch:
+        """A sample that waits is counted when it leaves."""
+        came, exported = len(batch.ids), exported or self.ahead.holds(source)
+        batch = self.ahead.sift(batch, source, report, until)
+        if exported:
+            batch = self.screen.in_order(batch, source, until or batch.arrival.now or 0.0)
+        report.accepted += len(batch.ids) - came
+        return self.screen.screen(batch, report) if exported else batch
+
+    def _restart_misdated(self, batch: Batch, leap: float, report: Report) -> None:
+        """Every stage has a clock for such a series, so it is forgotten and begins again."""
+        known = batch if batch.ids.min(initial=0) >= 0 else batch.take(batch.ids >= 0)
+        ids, activity = self.ahead.misdated(known, self._number(batch.arrival), leap), self.state["activity"]
+        if not len(ids):
+            return
+        # The input of an aggregate may stand for many senders, and its windows judge their times.
+        shared = np.array([is_marked(self.ids.keys[each]) for each in ids.tolist()]) & (activity["pause"][ids] > 0)
+        activity["seen"][ids[shared]], ids = False, ids[~shared]
+        if len(ids):
+            problem = "was dated far ahead of the samples that follow it, so its series learns afresh"
+            report.rejections.append(self.ahead.rejection(ids, activity["clock"][ids], problem))
+            self._restarting += ids.tolist()
 
     def admit(self, candidates: list[Series]) -> Ids:
         """Their ids, which are negative for those that are turned away."""
+        self._shared, self._promised = self._stage.shared_bytes(), set()
         ids = []
         new: dict[int, Series] = {}
         costs: list[int] = []
@@ -160,17 +197,22 @@ class SeriesTable(Stateful):
             self._adopt(np.array(list(new), np.int32), list(new.values()), costs)
         return np.array(ids, np.int32)
 
-    def _enter(self, series: Series, key: bytes, costs: list[int]) -> int:
+    def _enter(self, series: Series, key: bytes, costs: list[int], is_output: bool = False) -> int:
         """A new id, if the series is wanted and there is room; its cost is then added to the list."""
-        if not (cost := self._cost(series)):
+        shared: dict[bytes, int] = {}
+        if not (cost := self._stage.cost(series, shared)):
             return UNWANTED
         if len(key) > MAX_KEY_BYTES or len(series.labels) > MAX_LABELS:
             return OVERSIZED
         cost += _ENTRY_BYTES + len(key)
-        if self._spent + cost > self._limits.memory or (self._limits.series and len(self.ids) >= self._limits.series):
+        more = sum(size for group, size in shared.items() if group not in self._promised) if shared else 0
+        # An output may have been promised its room along with its input.
+        needed = self._spent + cost + (0 if is_output else self._shared + more)
+        if needed > self._limits.memory or (self._limits.series and len(self.ids) >= self._limits.series):
             self._crowded = True
             return REFUSED
-        self._spent += cost
+        self._spent, self._shared = self._spent + cost, self._shared + more
+        self._promised.update(shared)
         costs.append(cost)
         return self.ids.add(key)
 
@@ -187,12 +229,14 @@ class SeriesTable(Stateful):
         """The first declared type replaces a guess, and then stands, so that two senders cannot take turns."""
         held = self.state["exports"]["traits"]
         if (held[known] ^ traits) & COUNTER and not held[known] & DECLARED:
-            self._retyped.append(known)
+            self._restarting.append(known)  # what was learned of a total says nothing about its rate
         held[known] |= DECLARED
 
     def _explain_refusal(self) -> str:
         label = most_varied_label(self.ids.keys)
         advice = f"the label {label!r} has the most values: list it under 'ignore', or " if label else ""
         key = "series" if len(self.ids) >= (self._limits.series or np.inf) else "memory"
-        held = f"{len(self.ids):,} held" + (f" in {self._spent / 1e6:,.0f} MB" if key == "memory" else "")
+        held = f"{len(self.ids):,} held" + (
+            f" in {(self._spent + self._shared) / 1e6:,.0f} MB" if key == "memory" else ""
+        )
         return f"no room for a new series beside the {held}; {advice}raise 'limits: {key}'"

@@ -12,6 +12,7 @@ from streamod.core.arrays import Floats, Ids, Record, Records
 from streamod.kernels.compile import scanning_kernel, step
 from streamod.kernels.leaps import add_follower, belies, end_run, follows, hold_next
 from streamod.kernels.sketches import add_to_digest, add_to_set, distinct, quantile, settle_digest
+from streamod.kernels.stragglers import is_awaited, note_straggler, note_window
 
 MEMBER = np.dtype([("timeline", "i4"), ("group", "i4"), ("is_change", "?"), ("is_unsent", "?")], align=True)
 TIMELINE = np.dtype(
@@ -57,12 +58,13 @@ CALL = np.dtype(
         ("source", "i8"),
         ("dropped", "i8"),  # followers of held samples
         ("may_grow", "i8"),  # whether it is worth returning for more room for followers
+        ("to_replay", "i8"),  # a link to the timeline whose queue must go first
     ]
 )
 # A statistic is one of these, or a quantile between 0 and 1.
 COUNT, SUM, MEAN, MIN, MAX, LAST, DISTINCT = -1.0, -2.0, -3.0, -4.0, -5.0, -6.0, -7.0
 # What became of a sample. One that is AFTER_AHEAD was taken, and the held run before it was dropped.
-TAKEN, LATE, AHEAD, NO_ROOM, AFTER_AHEAD = 0, 1, 2, 3, 4
+TAKEN, LATE, AHEAD, BUCKET, AFTER_AHEAD = 0, 1, 2, 3, 4
 
 SECOND = 1_000_000
 MOST_FILLED = 10_000  # windows in one gap
@@ -81,6 +83,8 @@ class Tables(NamedTuple):
     outputs: Ids  # groups × statistics: links to series
     stats: Floats
     spare: Records  # one sketch, as room to work in
+    waits: Records  # these two by timeline
+    queues: Records
 
 
 @step
@@ -110,9 +114,21 @@ def _write(out: Records, call: Record, link: int, time: float, value: float, pos
 
 
 @step
-def _close(line: Record, due: int, last_whole: int, position: int, tables: Tables, call: Record, out: Records) -> bool:
+def _open_count(line: Record, tables: Tables) -> float:
+    """Of the oldest open window."""
+    count, link = 0.0, line["group"]
+    while link:
+        count += tables.cells[link - 1, line["open"] % tables.cells.shape[1]]["count"]
+        link = tables.groups[link - 1]["next"]
+    return count
+
+
+@step
+def _close(
+    line: Record, wait: Record, due: int, last_whole: int, position: int, tables: Tables, call: Record, out: Records
+) -> bool:
     """Writes out the windows before the one that is due. Returns whether there was room for all."""
-    groups, cells, sketches, outputs, stats, spare = tables
+    groups, cells, sketches, outputs, stats, spare = tables[:6]
     every = line["every"]
     last_filled = line["clock"] // every + min(call["fill"] // every, MOST_FILLED)
     while line["open"] < due and line["open"] <= last_filled:
@@ -122,6 +138,8 @@ def _close(line: Record, due: int, last_whole: int, position: int, tables: Table
         ring, end = window % cells.shape[1], (window + 1) * every / SECOND
         unheard = line["flushed"] and window * every < call["listening_since"] < (window + 1) * every
         whole = line["first_whole"] <= window <= last_whole and not unheard
+        if whole and wait["longest"]:
+            note_window(wait, _open_count(line, tables))
         while link:
             group, cell = groups[link - 1], cells[link - 1, ring]
             if cell["count"]:
@@ -219,12 +237,30 @@ def gather(
         series, stamp, value, asked = ids[i], times[i], values[i], np.isnan(values[i])
         link = series + 1 if asked else members[series]["timeline"]
         if link <= 0:
-            fates[i] = NO_ROOM if link else TAKEN
+            fates[i] = BUCKET if link else TAKEN
             i += 1
             continue
         if call["written"] >= call["room"]:
             return i
         line, position, released, dissents = timelines[link - 1], i, False, False
+        wait, queue = tables.waits[link - 1], tables.queues[link - 1]
+        moment = _microseconds(stamp) + line["lateness"] * asked
+        is_due = moment >= (line["open"] + 1) * line["every"] + line["lateness"]
+        if is_due and wait["longest"] and line["seen"] and not line["holding"]:
+            awaited = is_awaited(line, wait, _open_count(line, tables), moment)
+            if awaited and asked and (queue["size"] or not wait["is_log"]):  # a log that stops is no straggler
+                i += 1
+                continue
+            if awaited and not asked and wait["merges"]:
+                if pool[0]["next"]:
+                    add_follower(queue, pool, series, stamp, value, moment)
+                    wait["queued_at"], i = now, i + 1
+                    continue
+                if call["may_grow"]:
+                    return i
+            if queue["size"]:
+                wait["given_up"], call["to_replay"] = max(wait["given_up"], line["open"] + 1), link
+                return i
         if line["holding"]:
             run, held, time = runs[link - 1], _microseconds(line["held_time"]), _microseconds(stamp)
             if run["borne_out"]:
@@ -264,21 +300,26 @@ def gather(
                 line["held_series"], line["held_time"], line["held_value"] = series, stamp, value
                 continue
             due = (time - line["lateness"]) // every
-        if due > line["open"] and not _close(line, due, last_whole, position, tables, call, out):
+        if due > line["open"] and not _close(line, wait, due, last_whole, position, tables, call, out):
             return position
         if asked:
             continue
         if restart:
             _start(line, time, call)
+            wait["given_up"] = line["open"]
         line["straying"] = False
         if released:
             hold_next(line, runs[link - 1], pool)
         elif dissents:
             runs[link - 1]["lead"] -= 1
         late = time < line["open"] * every
+        counted_at = max(time, line["open"] * every)
+        if late:
+            _note_late(line, time, now)
+            late = not wait["is_log"]  # a line that is dated by the start of a long request is news only now
         if late:
             fates[position] = LATE
-            _note_late(line, time, now)
+            note_straggler(wait, line["clock"] - time)
         if time > line["clock"]:
             line["stride"], line["heard_at"] = time - line["clock"], line["held_at"] if released else now
             line["clock"], line["source"] = time, call["source"]
@@ -287,8 +328,9 @@ def gather(
             _write(out, call, line["pulse"], stamp, 1.0, position)
         member = members[series]
         if not late and member["group"] and member["timeline"] == link:  # a held sample's series may be forgotten
-            if every != known_every or not start_time <= time < start_time + every:  # divisions are slow
-                known_every, start_time, ring = every, time // every * every, time // every % cells.shape[1]
+            if every != known_every or not start_time <= counted_at < start_time + every:  # divisions are slow
+                known_every, start_time = every, counted_at // every * every
+                ring = counted_at // every % cells.shape[1]
             group, cell = groups[member["group"] - 1], cells[member["group"] - 1, ring]
             if member["is_unsent"]:
                 cell["unsent"] += value

@@ -10,7 +10,7 @@ from streamod.core.marks import STATUS_CLASS, mark_of
 from streamod.core.selector import Selector
 from streamod.core.series import Series
 from streamod.detectors.base import ModelSettings
-from streamod.transforms.aggregate import AggregateSettings
+from streamod.transforms.aggregate import OF_LOGS, AggregateSettings
 from streamod.transforms.derive import DeriveSettings
 from streamod.transforms.rate import RateSettings
 
@@ -49,6 +49,8 @@ class Placement:
         kept = [set(tie.by) for tie in self._ties if tie.by is not None]
         self._kept = set.intersection(*kept) if kept else None
         self._dropped = {label for tie in self._ties for label in tie.but}
+        aggregates = [each for each in config.transforms if isinstance(each, AggregateSettings)]
+        self._not_in_log_windows = {label for each in aggregates for label in each.own_labels()}
         self._joins = any(tie.names for tie in self._ties)
 
     @property
@@ -59,10 +61,11 @@ class Placement:
     def describe(self) -> list[object]:
         """As JSON. Equal descriptions place every series alike."""
         ties = [[tie.match.text, tie.names, tie.by, tie.but] for tie in self._ties]
-        return [self.buckets, ties]
+        return [self.buckets, ties, *sorted(self._not_in_log_windows)]
 
     def bucket_of(self, series: Series) -> int:
         labels, is_event = series.labels, bool(mark_of(series).event)
+        is_log = mark_of(series).event in OF_LOGS
         is_tied = is_event or any(tie.takes(series) for tie in self._ties)
         if is_tied:
             labels = {
@@ -70,6 +73,7 @@ class Placement:
                 for name, text in labels.items()
                 if (self._kept is None or name in self._kept)
                 and name not in self._dropped
+                and not (is_log and name in self._not_in_log_windows)
                 and not (is_event and name == STATUS_CLASS)  # the classes share a clock
             }
         # Without labels, or as a Graphite path, the name is what tells hosts apart.

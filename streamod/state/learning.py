@@ -13,7 +13,7 @@ from streamod.engine.engine import Engine, build_detector
 from streamod.engine.watch import Watch
 from streamod.state.archive import Checkpoint
 from streamod.state.likeness import Description, changed_keys, describe, pair_detectors
-from streamod.state.rewiring import rewire
+from streamod.state.rewiring import replan_windows, rewire
 from streamod.state.stores import Owners, fits, restore_stores, save_stores, saved_keys
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,9 @@ class Learning:
         for new, old in pairs.items():
             engine.detectors[new].take_notes(saved["notes"][old])
         engine.table.sources = dict(saved["sources"])
-        if not same_wiring:
+        if same_wiring:
+            replan_windows(engine)
+        else:
             rewire(engine, self._transforms, checkpoint, report)
         for detector in engine.detectors:
             # After a change, a series that an aggregate makes may get its id only when its input next comes.

@@ -10,10 +10,13 @@ from streamod.core.exported import Exported
 from streamod.core.marks import Marked, is_marked
 from streamod.core.report import Report
 from streamod.core.series import Series
+from streamod.core.stage import Transform
 from streamod.engine.engine import Engine
 from streamod.state.archive import Checkpoint
-from streamod.state.likeness import Description, meaning_of
-from streamod.state.stores import saved_keys
+from streamod.state.likeness import Description, changed_keys, meaning_of
+from streamod.state.stores import fits, restore_stores, saved_keys
+from streamod.transforms.rate import Rate
+from streamod.transforms.timelines import Timelines
 
 _AT_ONCE = 50_000
 _CARRIED = ("activity", "exports", "counters")
@@ -21,18 +24,32 @@ log = logging.getLogger(__name__)
 
 
 def rewire(engine: Engine, transforms: Sequence[Description], checkpoint: Checkpoint, report: Report) -> None:
-    """Admits each saved input anew. Detectors know their series by key, so they find their models again."""
+    """Admits each saved input anew. Detectors and windows know their series by key, so they find their state again."""
     keys, table = saved_keys(checkpoint, "series/ids"), engine.table
+    before_transforms = checkpoint.facts["engine"]["transforms"]
+    kept = _unchanged(engine, before_transforms, transforms, checkpoint)
+    restore_stores(kept, checkpoint)
+    for transform in kept.values():
+        transform.detach()
     saved = {name: checkpoint.arrays[f"series/state/{name}"] for name in (*_CARRIED, "made")}
-    inputs = np.flatnonzero((checkpoint.arrays["series/ids/lengths"] > 0) & ~saved["made"][: len(keys)])
+    held, made = checkpoint.arrays["series/ids/lengths"] > 0, saved["made"][: len(keys)]
+    inputs, new_ids = np.flatnonzero(held & ~made), np.full(len(keys), -1, np.int32)
+    same_claims = len(before_transforms) == len(transforms) == _alike(before_transforms, transforms)
     for start in range(0, len(inputs), _AT_ONCE):
         old = inputs[start : start + _AT_ONCE]
-        traits = saved["exports"]["traits"][old].tolist()
-        new = table.admit([_as_it_came(keys[each], trait) for each, trait in zip(old.tolist(), traits, strict=True)])
+        pairs = zip(old.tolist(), saved["exports"]["traits"][old].tolist(), strict=True)
+        new = new_ids[old] = table.admit([_as_it_came(keys[each], traits, same_claims) for each, traits in pairs])
         for name in _CARRIED:
             table.state[name][new[new >= 0]] = saved[name][old[new >= 0]]
+    for each in np.flatnonzero(held & made).tolist():
+        new_ids[each] = -1 if (found := table.ids.find(keys[each])) is None else found
+    for transform in kept.values():
+        transform.reattach(new_ids)
+    restore_stores({"series/ahead": table.ahead, "series/screen": table.screen}, checkpoint)
+    table.ahead.renumber(new_ids)
+    table.screen.renumber(new_ids)
 
-    before = dict(_meanings(keys, checkpoint.arrays["series/is_rate"], checkpoint.facts["engine"]["transforms"]))
+    before = dict(_meanings(keys, checkpoint.arrays["series/is_rate"], before_transforms))
     now = _meanings(table.ids.keys, engine.is_rate(), transforms)
     changed: Ids = np.array(
         [id_ for id_, (key, meaning) in enumerate(now) if before.get(key, meaning) != meaning], np.int32
@@ -45,10 +62,34 @@ def rewire(engine: Engine, transforms: Sequence[Description], checkpoint: Checkp
         engine.forget_models(changed, report)
 
 
-def _as_it_came(key: bytes, traits: int) -> Series:
+def replan_windows(engine: Engine) -> None:
+    """Windows that an earlier release saved do not know what they cost, or how long to wait."""
+    for windows in engine.transforms:
+        if isinstance(windows, Timelines) and windows.timeline_slots and not windows.shared_bytes():
+            members = np.flatnonzero(windows.state["members"]["timeline"]).astype(np.int32)
+            windows.detach()
+            engine.chain.adopt(engine.table.newcomers(members))
+            windows.reattach(np.arange(len(engine.table.ids.keys), dtype=np.int32))
+
+
+def _alike(before: Sequence[Description], now: Sequence[Description]) -> int:
+    """How many transforms come before the first that has changed."""
+    changed = [bool(changed_keys(old["settings"], new["settings"])) for old, new in zip(before, now, strict=False)]
+    return [*changed, True].index(True)
+
+
+def _unchanged(
+    engine: Engine, before: Sequence[Description], now: Sequence[Description], checkpoint: Checkpoint
+) -> dict[str, Transform]:
+    """The transforms that keep their state, by its place in the checkpoint. The first is the one for events."""
+    alike = {f"transforms/{index}": each for index, each in enumerate(engine.transforms[: _alike(before, now) + 1])}
+    return {at: each for at, each in alike.items() if isinstance(each, Rate | Timelines) and fits(each, at, checkpoint)}
+
+
+def _as_it_came(key: bytes, traits: int, same_claims: bool) -> Series:
     if is_marked(key):
         series = Marked.from_key(key)
-        return Marked.of(*series, series.mark._replace(claims=()))
+        return series if same_claims else Marked.of(*series, series.mark._replace(claims=()))
     return Exported.of(*Series.from_key(key), traits) if traits else Series.from_key(key)
 
 

@@ -2,9 +2,10 @@
 
 import math
 import re
+from collections.abc import Collection
 from typing import Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from streamod.core import marks
 from streamod.core.errors import suggest
@@ -19,9 +20,13 @@ from streamod.transforms.windows import Windows
 
 LATENESS = 10.0
 FILL = 86400.0
+LONGEST_WAIT = 300.0  # for a window that lacks samples; and no more than this many windows:
+WAITED_WINDOWS = 10
 MOST_OPEN_WINDOWS = 64
 _STATS = {"count": kernel.COUNT, "sum": kernel.SUM, "mean": kernel.MEAN, "min": kernel.MIN, "max": kernel.MAX}
 _QUANTILE = re.compile(r"p(\d\d?(?:\.\d{1,4})?)|p(999+)")
+OF_LOGS = (marks.LINE, marks.FIELD, marks.SIZE)
+_BUCKET_LABELS = ("le", "vmrange")
 _FLUSHED_FIRST = (marks.GAUGE, marks.GAUGE_CHANGE, marks.SET)  # their raw values mean nothing
 
 
@@ -51,9 +56,11 @@ class AggregateSettings(TransformSettings):
     stats: list[str] = Field(["count", "mean"], min_length=1, max_length=32)
     """Any of count, sum, mean, min, max, and quantiles such as p95 or p99.9."""
     lateness: Duration | None = None
-    """How long after its end a window still takes samples. The default is 10s, or `every` if that is shorter."""
+    """How long after its end a window still takes samples. The default is 10s, or `every` if that is shorter,
+    and up to 5m more for a window that has fewer samples than usual."""
     fill: Duration = FILL
     """For how long after a group's last sample its empty windows give a count and sum of 0."""
+    _own_labels: frozenset[str] = PrivateAttr(frozenset())
 
     @field_validator("stats")
     @classmethod
@@ -73,6 +80,13 @@ class AggregateSettings(TransformSettings):
 
     def asked_labels(self) -> list[str]:
         return [*super().asked_labels(), *(self.by or ())]
+
+    def note_listed_labels(self, listed: Collection[str]) -> None:
+        self._own_labels = frozenset(self.asked_labels()) - {*listed, STATUS_CLASS}
+
+    def own_labels(self) -> frozenset[str]:
+        """The fields of a log that are labels only because aggregates ask for them."""
+        return self._own_labels
 
     def claim(self, series: Series) -> str | None:
         """The status classes that are counted beside this series, as digits, or "" for a series that has none."""
@@ -98,6 +112,8 @@ class Aggregate(Windows):
         self._settings = settings
         self._lateness = min(LATENESS, settings.every) if settings.lateness is None else settings.lateness
         self.shares = bool(settings.match.text)
+        self._wait = min(LONGEST_WAIT, WAITED_WINDOWS * settings.every) if settings.lateness is None else 0.0
+        self._has_quantile = any(statistic(name) >= 0 for name in settings.stats)
         ring = math.ceil(round(self._lateness * 1e6) / round(settings.every * 1e6)) + 1
         super().__init__([statistic(name) for name in settings.stats], ring, settings.fill)
 
@@ -105,8 +121,8 @@ class Aggregate(Windows):
         claims = mark_of(series).claims
         return claims[self.outlet.position] if claims else self._settings.claim(series)
 
-    def labels_needed(self) -> list[str] | None:
-        return self._settings.by
+    def labels_needed(self, series: Series) -> list[str] | None:
+        return None if self._is_refused(series) else self._settings.by
 
     def plan(self, series: Series) -> Plan | None:
         digits, settings = self.claim(series), self._settings
@@ -122,6 +138,17 @@ class Aggregate(Windows):
             else:
                 own = min(own, 0)
         names = {column: f"{series.name}_{stat}" for column, stat in enumerate(settings.stats)}
-        return Plan(
+        plan = Plan(
             Series(series.name, labels), settings.every, self._lateness, groups, own if own >= 0 else None, names
         )
+        event = mark_of(series).event
+        return plan._replace(
+            wait=self._wait,
+            merges=settings.by is not None or event in OF_LOGS,
+            is_log=event in OF_LOGS and settings.lateness is None,
+            is_refused=self._is_refused(series),
+        )
+
+    def _is_refused(self, series: Series) -> bool:
+        is_bucket = series.name.endswith("_bucket") and any(label in series.labels for label in _BUCKET_LABELS)
+        return is_bucket and self._has_quantile

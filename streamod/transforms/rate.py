@@ -39,6 +39,14 @@ class Rate(Transform):
         to_rates(batch.ids, batch.times, values, self.state["counters"])
         return batch._replace(values=values).take(np.isfinite(values))
 
+    def detach(self) -> None:
+        self._detached, self.state = self.state, State(counters=COUNTER)
+
+    def reattach(self, new_ids: Ids) -> None:
+        self._detached.renumber(new_ids, len(self.state["counters"]))
+        self._detached["counters"]["chosen"] = self.turns()
+        self.state = self._detached
+
     def turns(self) -> Flags:
         """By series id, whether it turns that series into its rate."""
         return self.state["counters"]["chosen"]

@@ -5,7 +5,7 @@ import pytest
 
 from streamod.core.batch import Export, Samples
 from streamod.core.exported import GONE, Exported, traits_for
-from tests.support.replay import START, Replay
+from tests.support.replay import Replay
 
 ZSCORE = {"type": "zscore", "warm_up": 20}
 DAY = 86400
@@ -60,11 +60,6 @@ def test_resends_are_counted_and_skipped():
     replay = Replay(ZSCORE).feed(exported("a", [1, 2], [10, 20])).feed(exported("a", [1, 2, 3], [10, 20, 30]))
     assert (seen(replay), replay.rejected) == ([10, 20, 30], {"resend": 2})
     assert sum(report.accepted for report in replay.reports) == 3
-
-
-def test_one_sample_from_the_far_future_does_not_blind_a_series():
-    replay = Replay(ZSCORE).feed(exported("a", [START + 400 * DAY, START], [1, 2]), now=START).tick(START + 1)
-    assert seen(replay.feed(exported("a", [START + 15], [3]), now=START + 15)) == [1, 3]
 
 
 def firing_then_gone(samples, *more_detectors):

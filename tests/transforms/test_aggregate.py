@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from streamod.config.load import parse_config
 from streamod.core.errors import ConfigError
 from streamod.engine import fingerprints
-from streamod.transforms import timelines, windows
+from streamod.transforms import windows
 from tests.support.replay import START, Replay
 from tests.support.windows import outputs, transformed, values
 
@@ -196,7 +196,7 @@ def test_labels_that_no_group_needs_cost_no_memory(monkeypatch):
         replay.send([("x", {"host": "a", "id": f"r{second}-{n}"}, second, 1) for n in range(300)])
     assert (values(replay.finish()), replay.rejected) == ({'x_count{host="a"}': [3000, 3000]}, {})
     assert len(replay.engine.table.ids) == 2
-    assert replay.engine.table._cache._used <= 400
+    assert replay.engine.table.cache._used <= 400
 
 
 def test_input_whose_output_nothing_wants_is_not_held():
@@ -210,12 +210,6 @@ def test_an_idle_group_is_forgotten_with_its_output():
     held = replay.engine.table.ids, transform.timeline_slots, transform.sketch_slots, replay.engine.detectors[0].slots
     assert [len(slots) for slots in held] == [0, 0, 0, 0]
     assert values(replay.send(at(0, 1, 10, name="y"), now=5001).finish())["y_count"] == [2]
-
-
-def test_groups_past_the_memory_for_quantiles_are_rejected(monkeypatch):
-    monkeypatch.setattr(timelines, "MOST_SKETCH_BYTES", 1)
-    replay = transformed(aggregate("p50")).send(at(0, 10) + at(0, 10, name="y")).finish()
-    assert (values(replay), replay.rejected) == ({"x_p50": [1]}, {"series_limit": 2})
 
 
 def test_silence_watches_the_input_and_not_the_zeros():
@@ -317,3 +311,12 @@ def test_it_agrees_with_a_plain_loop_however_the_input_is_cut(steps, cuts, laten
 def test_mistakes_are_explained(keys, message):
     with pytest.raises(ConfigError, match=message):
         parse_config({"transforms": [aggregate() | keys]})
+
+
+@pytest.mark.parametrize("by", [None, [], ["le"]])
+def test_a_quantile_of_a_histograms_buckets_is_refused_and_their_sum_is_not(by):
+    rows = at(0, 10, name="took_bucket", labels={"le": "0.5"}) + at(0, 10, name="token_bucket")
+    replay = transformed(aggregate("p99", match=".*_bucket", by=by)).send(rows).finish()
+    assert (values(replay), replay.rejected) == ({"token_bucket_p99": [1]}, {"histogram_bucket": 2})
+    assert "histogram_quantile" in replay.reports[0].rejections[0].describe(0)
+    assert len(values(transformed(aggregate("sum", match=".*_bucket", by=by)).send(rows).finish())) == 2

@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+
 from streamod.config.load import parse_config
 from tests.support.logs import log_line
 from tests.support.replay import START, Replay, decode
@@ -71,3 +73,38 @@ def test_a_replay_equals_the_live_run():
         live.feed([samples], now=now).tick(now + 0.5)
     assert outputs(live.finish()) == outputs(transformed().feed(decode(text)).finish())
     assert len(values(live)["request_time_p95"]) >= 8
+
+
+def beside(*transforms, **source):
+    config = {"sources": [{"type": "stdin"} | source], "transforms": list(transforms)}
+    labels = parse_config(config).sources[0].labels
+    return values(Replay({"type": "zscore"}, **config).feed(decode(THREE_MINUTES, labels=labels)).finish())
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"match": "cpu"},
+        {"match": "bytes", "by": ["path"], "stats": ["sum"]},
+        {"match": 'lines{status_class="5xx"}', "by": ["path"], "stats": ["count"]},
+        {"match": 'request_time{path="/0"}', "stats": ["max"]},
+    ],
+)
+def test_an_aggregate_leaves_the_default_windows_of_what_it_does_not_take_whole(keys):
+    assert beside().items() <= beside({"type": "aggregate"} | keys).items()
+
+
+def test_an_aggregate_replaces_the_default_windows_of_its_metric_only():
+    found = beside({"type": "aggregate", "match": "request_time", "stats": ["max"], "by": []})
+    assert found.keys() == beside().keys() - {"request_time_p95"} | {"request_time_max"}
+
+
+def test_where_both_would_give_a_series_it_is_the_aggregates(caplog):
+    found = beside({"type": "aggregate", "match": 'lines{status_class="5xx"}', "stats": ["count"], "every": "90s"})
+    assert found == beside() | {'lines_count{status_class="5xx"}': [1, 0]}
+    assert not caplog.text
+
+
+def test_a_label_that_the_source_lists_still_splits_the_default_windows():
+    found = beside({"type": "aggregate", "match": "bytes", "by": ["path"]}, labels=["path"])
+    assert found['lines_count{path="/1",status_class="2xx"}'] == [30]
