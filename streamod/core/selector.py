@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable
+from unicodedata import normalize
 
 from streamod.core.exported import DETAIL, traits_of
 from streamod.core.series import Series
@@ -41,7 +42,7 @@ class Selector:
 
     def __init__(self, text: str = "") -> None:
         self.text = text
-        name, *rest = _LABELS_START.split(text.strip(), maxsplit=1)
+        name, *rest = _LABELS_START.split(normalize("NFC", text).strip(), maxsplit=1)
         self._name = name.strip()
         self._name_fits = _whole_match(self._name or ".*")
         self._matchers = _parse_matchers(rest[0]) if rest else []
@@ -51,12 +52,14 @@ class Selector:
         if self._name and not self.names(series.name):
             return False
         for label, fits, wanted in self._matchers:
-            if bool(fits(series.name if label == "__name__" else series.labels.get(label, ""))) != wanted:
+            text = series.name if label == "__name__" else series.labels.get(label, "")
+            if bool(fits(normalize("NFC", text))) != wanted:
                 return False
         return True
 
     def names(self, metric: str) -> bool:
         """Whether the part before its labels fits."""
+        metric = normalize("NFC", metric)
         return metric == self._name or bool(self._name_fits(metric))
 
     def chooses(self, series: Series) -> bool:

@@ -50,3 +50,8 @@ def test_a_series_as_it_is_shown_selects_itself(labels):
 def test_a_class_that_would_be_misread_is_refused():
     with pytest.raises(ValueError, match=r"unknown class '\^digit'"):
         Selector('{host=~"[[:^digit:]]+"}')
+
+
+@pytest.mark.parametrize(("asked", "given"), [("mu\u0308", "m\u00fc"), ("m\u00fc", "mu\u0308")])
+def test_an_accent_matches_however_it_is_composed(asked, given):
+    assert Selector(f'{asked}{{host="{asked}"}}').matches(Series(given, {"host": given}))
