@@ -138,10 +138,11 @@ class LineReader:
             elif data:
                 stream.whole = [data]
         self._waiting, self.waiting_bytes = {}, 0
+        rejections, self._rejections = self._rejections, []  # other streams may be fed and flushed between two yields
         for (decoder, _), parts in by_decoder.items():
             yield from self._decode(decoder, parts)
-        if self._rejections:
-            rejections, self._rejections = self._rejections, []
+        if rejections := rejections + self._rejections:
+            self._rejections = []
             yield Samples.rejected(*rejections)
 
     def _begin(self, stream: Stream, data: bytes, last: bool) -> bytes:

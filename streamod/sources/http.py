@@ -49,15 +49,15 @@ class PostedLines(Receiver):
             raise RefusalError(400, "malformed", f"{excerpt(precision)} is not a precision; use ns, us, ms or s")
         reader, first_fault = self._influx_readers.get(precision, self._reader), ""
 
-        def pieces() -> Iterator[tuple[list[Samples], int]]:
+        def pieces() -> Iterator[tuple[Samples, int]]:
             nonlocal first_fault
             for start in range(0, len(body), PIECE_BYTES):
                 reader.feed(stream, piece := body[start : start + PIECE_BYTES])
                 if start + PIECE_BYTES >= len(body):
                     reader.end(stream)
-                batches = list(reader.flush())  # all of it, before another request uses the reader
-                first_fault = first_fault or _first_fault(batches)
-                yield batches, len(piece)
+                for number, samples in enumerate(reader.flush()):  # many, if the lines have many keys between them
+                    first_fault = first_fault or _first_fault(samples)
+                    yield samples, 0 if number else len(piece)
 
         await self.queue(pieces())
         # The good lines are kept, as InfluxDB keeps them. Senders do not repeat a request after a 400.
@@ -69,9 +69,8 @@ class PostedLines(Receiver):
         return web.json_response({"error": message, "code": code, "message": message}, status=status)
 
 
-def _first_fault(batches: list[Samples]) -> str:
-    faults = (fault for samples in batches for fault in samples.rejections if fault.reason not in _NO_FAULTS)
-    return next((fault.describe(0) for fault in faults), "")
+def _first_fault(samples: Samples) -> str:
+    return next((fault.describe(0) for fault in samples.rejections if fault.reason not in _NO_FAULTS), "")
 
 
 async def _query(request: web.Request) -> web.Response:

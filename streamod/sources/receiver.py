@@ -3,7 +3,7 @@
 import asyncio
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import ClassVar, TypeVar
 
 from aiohttp import web
@@ -20,6 +20,7 @@ from streamod.web.server import HttpServer
 
 PATIENCE_SECONDS = 2.0  # how long a request waits for room before it gets a 503
 _LOOK_SECONDS = 0.005
+_TURN_SECONDS, _PAUSE_SECONDS = 0.02, 0.001  # a request is decoded for so long, and then others have a chance
 Decoded = TypeVar("Decoded")
 
 
@@ -47,21 +48,22 @@ class Receiver(Source):
     async def accept(self, request: web.Request, body: bytes) -> web.Response:
         """Has the request's samples queued, and gives the reply. An InputError refuses it."""
 
-    async def queue(self, pieces: Iterable[tuple[Sequence[Samples], int]]) -> None:
+    async def queue(self, pieces: Iterable[tuple[Samples, int]]) -> None:
         """Takes the samples and the size of each piece of a body.
 
         Other requests go between the pieces, and a large body is decoded only as fast as the engine takes it.
         """
-        inbox, ahead, takes = self._inbox, 0, -1
-        for number, (batches, size) in enumerate(pieces):
-            if number:
-                await asyncio.sleep(0)
+        inbox, ahead, takes, paused_at = self._inbox, 0, -1, time.monotonic()
+        for samples, size in pieces:
             while ahead >= WORTH_A_BATCH and inbox.takes == takes and not inbox.closed:
                 await asyncio.sleep(_LOOK_SECONDS)
-            weight = max(size, sum(3 * samples.values.nbytes for samples in batches))
+            weight = max(size, 3 * samples.values.nbytes)
             ahead, takes = weight + (ahead if inbox.takes == takes else 0), inbox.takes
-            if not inbox.add(batches, weight):
+            if not inbox.add([samples], weight):
                 raise RefusalError(503, "overload", "streamod is stopping; try again")
+            if time.monotonic() - paused_at > _TURN_SECONDS:
+                await asyncio.sleep(_PAUSE_SECONDS)
+                paused_at = time.monotonic()
 
     async def decode_whole(self, decode: Callable[[bytes], Decoded], body: bytes) -> Decoded:
         """For a body that cannot be cut into pieces. A large one is decoded on another thread."""
