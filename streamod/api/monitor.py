@@ -65,7 +65,8 @@ class Monitor:
         self._overlap, self._rows_given, self._series_checked = Overlap(self._engine), 0, 1
         self._labels = LabelColumns(watch.settings.name)
         if history is not None:
-            self._train(FrameReader(field_options(config)).read(as_frame(history), whole=True))
+            self._train(self._reader.read(as_frame(history), whole=True))
+            self._reader = self._reader.successor()
 
     def update(self, data: Data) -> Update:
         """Scores the rows oldest first, and learns them. Samples that an earlier table held are skipped."""

@@ -62,6 +62,11 @@ class FrameReader:
             survey_frame(self._table, table)
         return read_frame(self._table, table, "row {}".format) if table.height else Samples.rejected()
 
+    def successor(self) -> "FrameReader":
+        """A new reader with the labels that this one found, since a few rows may not show which they are."""
+        found = [name for name, role in self._table.learned.roles.items() if role == "label"]
+        return FrameReader(self._options.model_copy(update={"labels": [*self._options.labels, *found]}))
+
     def _index_fields(self, index: pd.Index, columns: list[str]) -> dict[str, pl.Series]:
         """Dates are the time. Another level is a label if it is text, an id beside dates, or in `labels`."""
         options, fields = self._options, {}
@@ -101,8 +106,5 @@ def _cells(column: "pd.Series[Any]") -> pl.Series:
         return pl.Series(column.to_numpy())
     try:
         return pl.Series(pl.from_pandas(column))
-    except (TypeError, ValueError, NotImplementedError):  # a mixed column, whose first value gives its kind
-        if isinstance(column.dropna().iloc[0], int | float | np.number):
-            numbers = pd.to_numeric(column, errors="coerce")
-            return pl.Series(np.where(numbers.isna() & column.notna(), np.inf, numbers.astype(float)))
-        return pl.Series(pl.from_pandas(column.astype(str)))
+    except (TypeError, ValueError, NotImplementedError):  # a mixed column is read as the text of a file would be
+        return pl.Series(pl.from_pandas(column.astype(str).where(column.notna())))

@@ -54,7 +54,7 @@ class WindowFile:
 
 
 class _Scope:
-    """Tells which series a row is about. A column that is no label of any series is a comment."""
+    """Tells which series a row is about. A column with neither the name nor the values of a label is a comment."""
 
     def __init__(self, watched: Sequence[Series], rows: list[Row]) -> None:
         self._labels = {name.lower(): name for series in watched for name in series.labels}
@@ -65,8 +65,14 @@ class _Scope:
         for title in [name for name in self._naming if name.lower() == "name"]:  # it may be the incident's own
             if not any(written_series(row.cells.get(title, "")).name in self._metrics for row in rows):
                 self._naming.remove(title)
-        if comments := [name for name in columns if name and name.lower() not in self._labels]:
-            comments = [name for name in comments if name not in self._naming]
+        comments = []
+        for column in (name for name in columns if name.lower() not in self._labels and name not in self._naming):
+            written = {row.cells.get(column, "") for row in rows} - {"", "*"}
+            holders = {None if text.isdecimal() else self._holders.get(text) for text in written}
+            if len(holders) == 1 and (label := holders.pop()):  # such as `server`, where the input says `host`
+                self._labels[column.lower()] = label
+            elif column:
+                comments.append(column)
         if comments:
             log.info("taken as comments, since no series has such a label: %s", excerpt(", ".join(comments), 200))
 

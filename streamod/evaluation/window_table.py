@@ -137,7 +137,7 @@ def _json_rows(text: str, path: Path) -> Iterator[Row]:
     for series, windows in lists.items():
         for number, window in enumerate(windows, 1):
             place = f"{path} window {number}" + (f" of {excerpt(series)}" if series else "")
-            yield Row(place, _json_cells(window, place) | ({SERIES: series} if series else {}))
+            yield Row(place, _json_cells(window, place) | ({SERIES: tidy(series)} if series else {}))
 
 
 def _json_cells(window: Any, place: str) -> dict[str, str]:
@@ -148,4 +148,4 @@ def _json_cells(window: Any, place: str) -> dict[str, str]:
     cells = dict(zip(_renamed(list(window)), window.values(), strict=True))
     for name, labels in window.items():
         cells |= labels if name.lower() in LABEL_OBJECTS and isinstance(labels, dict) else {}
-    return {name: str(cell) for name, cell in cells.items() if isinstance(cell, str | int | float)}
+    return {tidy(name): tidy(str(cell)) for name, cell in cells.items() if isinstance(cell, str | int | float)}

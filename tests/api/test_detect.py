@@ -231,9 +231,9 @@ def test_mistakes_are_named(data, keys, error, message):
         detect(data, **keys)
 
 
-def test_says_when_a_column_of_answers_hides_the_anomalies():
+def test_says_when_a_label_hides_the_anomalies():
     with pytest.warns(UserWarning, match="2 of 4 series never left warm-up.*'truth'"):
-        detect(wide()[["cpu"]].assign(other=1.0, truth=["normal"] * 199 + ["anomaly"]), "zscore")
+        detect(wide()[["cpu"]].assign(other=1.0, truth=["normal"] * 199 + ["anomaly"]), "zscore", labels="truth")
 
 
 def test_numbered_hosts_in_an_index_are_series_and_row_numbers_are_not():

@@ -72,3 +72,20 @@ def test_detect_reads_a_file_with_the_keys_of_a_source(tmp_path):
     expected = detect(frame, "zscore", **keys).reset_index(drop=True)
     for path in (tmp_path / "export.dat", str(tmp_path / "*.dat")):
         pd.testing.assert_frame_equal(detect(path, "zscore", time_field="when", format="csv", **keys), expected)
+
+
+@pytest.mark.parametrize("spell", [str, float, "{} ms".format])
+def test_text_cells_are_read_as_in_a_file(tmp_path, spell):
+    frame = wide().round(2).rename_axis("time")
+    frame = frame.assign(cpu=["ERR", *map(spell, frame.cpu[1:])], note=[None] * 150 + ["deploy"] + [None] * 49)
+    frame.to_csv(tmp_path / "in.csv")
+    with pytest.warns(UserWarning, match="'ERR' is not a finite number"):
+        scores, of_file = (detect(each, "zscore") for each in (frame, tmp_path / "in.csv"))
+    pd.testing.assert_frame_equal(scores.reset_index(drop=True), of_file)
+    assert scores.score.idxmax() == frame.index[150]
+
+
+def test_a_monitor_reads_columns_as_its_training_table_did():
+    frame = pd.concat([wide()[["cpu"]].assign(unit=101), wide()[["cpu"]].assign(unit=102) + [500, 0]]).sort_index()
+    scores = Monitor("zscore", train=frame[:200]).update(frame[200:201]).scores
+    assert (list(scores.name), scores.score.iloc[0] < 1) == (["cpu"], True)

@@ -1,5 +1,6 @@
 """Labels as trackers and spreadsheets hold them, and data that still holds its answers."""
 
+import json
 from datetime import datetime
 
 import polars as pl
@@ -75,3 +76,10 @@ def test_a_column_that_only_has_such_a_name_is_read(tmp_path):
     hosts = (history(host=host).drop("label").rename({"host": "label", "cpu": "target"}) for host in ("web", "db"))
     assert backtest(save(tmp_path, *hosts), *ZSCORE)["series"] == 2
     assert backtest(save(tmp_path, history()), *ZSCORE, "--values", "cpu,label")["series"] == 2
+
+
+@pytest.mark.parametrize(("column", "host"), [("server", "müller"), ("host", "mu\u0308ller")])
+def test_a_window_finds_its_host_however_that_is_spelled(tmp_path, column, host):
+    (tmp_path / "windows.json").write_text(json.dumps([{"start": moment(300), "end": moment(305), column: host}]))
+    path = save(tmp_path, history([300], host="müller"), history([300], host="b"))
+    assert counts(backtest(path, *ZSCORE, "--labels", tmp_path / "windows.json")) == (1, 0, 1)
