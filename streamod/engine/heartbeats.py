@@ -156,7 +156,7 @@ class Heartbeats(Stateful):
             return slot
         self.senders.state["gaps"]["arrivals"][slot] = interval = intervals[~due].min()
         senders["usual_patience"][slot] = INTERVALS * interval
-        return children[due.argmax()]
+        return children[int(due.argmax())]
 
     def _failing(self, patience: Floats, now: float) -> Flags:
         """Whether Prometheus still tries to scrape it, so that it has not been replaced."""
@@ -174,7 +174,7 @@ class Heartbeats(Stateful):
     def _begin(self, slot: int, children: dict[int, list[int]], patience: float, now: float, report: Report) -> None:
         settings, senders, series = self._settings, self.senders.state["senders"], self.senders.series(slot)
         only = slot
-        while len(under := children.get(only, ())) == 1:
+        while len(under := children.get(only, [])) == 1:
             only = under[0]
         if senders["kind"][only] in (TARGET, REPLICA):  # it says where to look
             labels = self.senders.series(only).labels

@@ -49,9 +49,9 @@ class Senders(Stateful):
     def hear(self, routes: Ids, batch: Batch) -> None:
         name, now = batch.arrival.source, batch.arrival.now
         if now is not None and not batch.arrival.history:
-            facts = self.source(name), now, self._after, name in self.caught_up
+            source, learn, state = self.source(name), name in self.caught_up, self.state
             self.returned += kernel.note_heartbeats(
-                routes, *batch[1:3], *facts, self.state["senders"], self.state["gaps"]
+                routes, batch.times, batch.values, source, now, self._after, learn, state["senders"], state["gaps"]
             )
 
     def source(self, name: str) -> int:
