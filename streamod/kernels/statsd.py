@@ -51,10 +51,8 @@ def _kind(word: int) -> int:
 
 
 @step
-def _note(parts: Ids, part: int, first: int, last: int, start: int, end: int) -> None:
-    """For the rows from `first` up to `last`."""
-    for row in range(first, last):
-        parts[part, row, 0], parts[part, row, 1] = start, end
+def _note(parts: Ids, part: int, row: int, start: int, end: int) -> None:
+    parts[part, np.uint64(row), 0], parts[part, np.uint64(row), 1] = start, end
 
 
 @step
@@ -71,8 +69,8 @@ def _read_values(text: Bytes, at: int, count: int, kinds: Bytes, values: Ids) ->
         rate, end = end + 2, _part_end(text, end + 2, _COLON)
     while at < values_end:
         start, at = at + 1, values_end if kind == SET else _part_end(text, at + 1, _COLON)
-        _note(values, NUMBER, count, count + 1, start, at)
-        _note(values, RATE, count, count + 1, rate, _trimmed(text, rate, end))
+        _note(values, NUMBER, count, start, at)
+        _note(values, RATE, count, rate, _trimmed(text, rate, end))
         kinds[count], count = kind, count + 1
     return end, count
 
@@ -109,11 +107,12 @@ def scan(
             at = _part_end(text, at + 1, _BAR)
             is_etsy = is_etsy and sign == _AT
             if sign == _AT:
-                _note(values, RATE, last_type, count, field, _trimmed(text, field, at))
+                for row in range(last_type, count):
+                    _note(values, RATE, row, field, _trimmed(text, field, at))
             elif sign == _HASH or sign == _LETTER_T:
-                _note(parts, TAGS if sign == _HASH else STAMP, line, line + 1, field, _trimmed(text, field, at))
+                _note(parts, TAGS if sign == _HASH else STAMP, line, field, _trimmed(text, field, at))
         outcomes[line], at = outcome, at + 1
-        _note(parts, NAME, line, line + 1, start, name_end)
+        _note(parts, NAME, line, start, name_end)
         tags_start, tags_end = span(parts[TAGS], line)
         series = digest(text, tags_start, tags_end, int(np.int64(digest(text, start, name_end, 0))))
         for row in range(first, count):
