@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -21,7 +22,7 @@ from opentelemetry.proto.resource.v1 import resource_pb2
 from streamod.core.arrays import Indices, Records
 from streamod.core.batch import Export, Rejection, Samples, salt
 from streamod.core.errors import InputError, TooLargeError
-from streamod.core.exported import Exported, traits_for
+from streamod.core.exported import STARTED, Exported, traits_for
 from streamod.core.series import Series
 from streamod.core.text import excerpt
 from streamod.formats.points import INVALID_SERIES, MAX_LABEL_BYTES, MAX_SAMPLES, SUFFIXES, reject_unusable
@@ -82,7 +83,21 @@ def to_samples(request: ExportMetricsServiceRequest, ignore: Collection[str] = (
     times[invalid] = values[invalid] = 0  # so that they are not rejected twice
     reject_unusable(samples)
     values[invalid] = np.nan
-    return samples, int(np.count_nonzero(~np.isfinite(values[:, 0]) & (points["part"] <= COUNT)))
+    rejected = int(np.count_nonzero(~np.isfinite(values[:, 0]) & (points["part"] <= COUNT)))
+    return _with_starts(samples, points), rejected
+
+
+def _with_starts(samples: Samples, points: Records) -> Samples:
+    """Puts a marker before each cumulative point, dated when its counting began. It shows a reset without a drop."""
+    starts, usable = points["start"], np.isfinite(samples.values[:, 0])
+    marked = points["cumulative"] & usable & (starts > 0) & (starts < samples.times)
+    rows = np.repeat(np.arange(len(points)), 1 + marked)
+    markers, times, values = np.flatnonzero(np.diff(rows) == 0), samples.times[rows], samples.values[rows]
+    times[markers], values[markers] = starts[marked], STARTED
+    naming, prints = samples.identify, samples.row_prints[rows]
+    return replace(
+        samples, times=times, values=values, row_prints=prints, identify=lambda at, columns: naming(rows[at], columns)
+    )
 
 
 class _Naming:

@@ -14,13 +14,15 @@ POINT = np.dtype(
     [
         *((name, "f8") for name in ("time", "start", "value")),
         ("print", "u8"),
+        ("cumulative", "?"),
         *((name, "i4") for name in (*PLACE, "part", "label_bytes")),
-    ]
+    ],
+    align=True,
 )
 NAMELESS = -1  # in place of the size of its labels
 FIRST_QUANTILE = 3  # the part of a summary's first quantile
 _GAUGE, _SUM, _HISTOGRAM, _EXPONENTIAL, _SUMMARY = 5, 7, 9, 10, 11  # the fields of a metric
-_NO_RECORDED_VALUE = 1
+_NO_RECORDED_VALUE, _CUMULATIVE = 1, 2
 
 
 @step
@@ -98,10 +100,12 @@ def _add_metric(
             named, size = named or kind == 1, size + at - start
         elif _GAUGE <= kind <= _SUMMARY:
             fingerprint, inner = mix(fingerprint, np.uint64(kind)), start
+            place["cumulative"] = kind == _SUMMARY
             while inner < at:  # the temporality comes after the points
                 inner_key, field, inner = next_field(data, inner, at)
                 if inner_key & 7 == VARINT:
                     fingerprint = mix(fingerprint + np.uint64(inner_key), np.uint64(field))
+                    place["cumulative"] |= inner_key >> 3 == 2 and field == _CUMULATIVE
             place["point"], place["label_bytes"] = 0, size if named else NAMELESS
             while start < at:
                 inner_key, field, start = next_field(data, start, at)
