@@ -15,7 +15,7 @@ from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import Resource
 
 from streamod.core.errors import InputError
-from streamod.core.exported import COUNTER, GONE
+from streamod.core.exported import COUNTER, GONE, STARTED
 from streamod.core.series import Series
 from streamod.formats.otlp import parse_request, to_samples
 from tests.support.collector import running
@@ -161,7 +161,7 @@ def test_the_makers_sdk():
         feed.wait_for(3)
         provider.shutdown()
     shared = {"service.name": "shop", "otel_scope_name": "cart"}
-    assert described(feed.batches[0])[:3] == [
+    assert [each for each in described(feed.batches[0]) if each[-1] != STARTED][:3] == [
         ("orders", shared | {"otel_type": "counter", "paid": "true", "tags": '["a","b"]', "shard": "2"}, True, 3),
         ("wait_count", shared | {"otel_type": "histogram", "otel_unit": "s"}, True, 1),
         ("wait_sum", shared | {"otel_type": "histogram", "otel_unit": "s"}, True, 0.25),
