@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 else:
     Data = pd.DataFrame | pd.Series
 
+_ROWS_TO_SURVEY = 4096  # a first table of this size shows the roles, and a survey reads only samples of it
 _DATE = re.compile(r"\d{4}-\d\d-\d\d($|[T ]\d)")  # as a `date` or unparsed text starts
 _TEMPORAL = (pd.DatetimeIndex, pd.PeriodIndex, pd.TimedeltaIndex)
 
@@ -58,8 +59,8 @@ class FrameReader:
             raise InputError(f"two columns are called {Counter(names).most_common(1)[0][0]!r}")
         fields = {name: _cells(column) for name, (_, column) in zip(names, frame.items(), strict=True)}
         table = pl.DataFrame(fields | self._index_fields(frame.index, names))
-        if whole and table.height:
-            survey_frame(self._table, table)
+        if table.height and (whole or (table.height >= _ROWS_TO_SURVEY and not self._table.learned.roles)):
+            survey_frame(self._table, table, complete=whole)
         return read_frame(self._table, table, "row {}".format) if table.height else Samples.rejected()
 
     def successor(self) -> "FrameReader":

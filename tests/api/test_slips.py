@@ -86,6 +86,6 @@ def test_text_cells_are_read_as_in_a_file(tmp_path, spell):
 
 
 def test_a_monitor_reads_columns_as_its_training_table_did():
-    frame = pd.concat([wide()[["cpu"]].assign(unit=101), wide()[["cpu"]].assign(unit=102) + [500, 0]]).sort_index()
+    frame = pd.concat([wide()[["cpu"]].assign(unit=101), (wide()[["cpu"]] + 500).assign(unit=102)]).sort_index()
     scores = Monitor("zscore", train=frame[:200]).update(frame[200:201]).scores
     assert (list(scores.name), scores.score.iloc[0] < 1) == (["cpu"], True)
