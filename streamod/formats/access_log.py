@@ -47,7 +47,8 @@ class AccessLogDecoder(Decoder):
             columns.append(Column("request_time", pl.Series(written / _PER_SECOND.take(units)), present=timed))
             to_end = written * _TO_END.take(units)
         samples, rejects = self._log.read(columns, outcomes == scanner.GOOD, block.place), Rejects(block.place)
-        samples.times = samples.times + np.where(to_end < _LONGEST_REQUEST, to_end, 0)
+        if len(samples.times):  # the preview of a file gives none
+            samples.times = samples.times + np.where(to_end < _LONGEST_REQUEST, to_end, 0)
         malformed = outcomes == scanner.MALFORMED
         rejects.add("malformed", malformed, lambda line: f"{_EXPECTED}, not {excerpt(block.lines[line])}")
         samples.rejections += rejects.found

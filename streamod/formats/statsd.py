@@ -29,7 +29,7 @@ class StatsdDecoder(Decoder):
         text, size, options = block.array, block.size, self.options
         most = count_byte(text, ord(":"))  # one stands before each value
         outcomes, parts = np.empty(size, np.uint8), np.zeros((3, size, 2), np.int32)
-        prints, owners, kinds = (np.empty(most, dtype) for dtype in (np.uint64, np.int32, np.uint8))
+        prints, owners, kinds = np.empty(most, np.uint64), np.empty(most, np.int32), np.empty(most, np.uint8)
         bounds = np.empty((2, most, 2), np.int32)
         count = scanner.scan(text, options.signed_gauges == "change", outcomes, parts, prints, owners, kinds, bounds)
         names, tags, stamps = (Spans(text, part) for part in parts)
