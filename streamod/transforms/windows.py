@@ -147,7 +147,7 @@ def _joined(parts: list[Batch], arrival: Arrival) -> Batch:
 
 
 _FATES = {
-    kernel.LATE: ("late", "came after its window had closed; an aggregate's 'lateness' says how long to wait"),
+    kernel.LATE: ("late", "came after its window had closed; sort the input by time, or set an aggregate's 'lateness'"),
     kernel.AHEAD: ("ahead", "is far ahead of the other samples of its group; is its sender's clock right?"),
     kernel.AFTER_AHEAD: ("ahead", "follows samples that were dated well ahead of it, which are dropped"),
     kernel.BUCKET: (

@@ -130,3 +130,13 @@ def test_those_that_wait_are_bounded(monkeypatch):
     monkeypatch.setattr(ahead, "MOST_HELD", 10)
     replay = transformed().send([(f"x{n}", START + DAY, 1) for n in range(100)], now=START)
     assert (len(replay.engine.table.ahead.held["samples"]), replay.rejected) == (0, {"ahead": 100})
+
+
+def test_a_series_that_was_saved_with_a_clock_in_the_future_heals():
+    before = Resumable(detectors=[{"type": "zscore"}], transforms=["rate"])
+    for time in START, START + 60, START + YEAR:  # history is taken as it is
+        before.feed(exported("x", [time], [1], history=True), now=START + 60)
+    replay = before.restarted(START + 100)
+    for now in range(START + 120, START + 600, 60):
+        replay.feed(exported("x", [now], [now]), now=now)
+    assert (values(replay)["x"], replay.rejected) == ([1] * 5, {"resend": 2, "ahead": 1})
