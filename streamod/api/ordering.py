@@ -69,7 +69,8 @@ class Overlap:
         batches = [self._table.resolve(block, REPLAY, Report()) for block in blocks]
         if not batches:
             return []
-        batch = batches[0] if len(batches) == 1 else Batch(*(np.concatenate([b[i] for b in batches]) for i in range(3)))
+        ids, times, values = (np.concatenate([each[column] for each in batches]) for column in range(3))
+        batch = Batch(ids, times, values)
         self._state.reserve(len(self._table.ids.keys))
         is_known = self._state["last_count"][batch.ids] > 0
         if (is_known & (batch.times <= self._state["last"][batch.ids])).any():

@@ -49,3 +49,17 @@ def test_a_mistake_names_the_flag(export, tmp_path):
     assert "--timezone: " in command("run", export, "--timezone", "Mars/Olympus").stderr
     result = command("backtest", save(tmp_path, history(host=101)), *ZSCORE, "--labels", "host")
     assert (result.exit_code, "use --label-fields" in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("line", "flags"),
+    [
+        ("{timestamp} Möller took {cpu} ms", ("--pattern", r"(?P<time>\d+) (?P<host>\S+) took (?P<value>\S+)")),
+        ("cpu,host=Möller value={cpu} {minute}", ("--precision", "m", "--format", "influx")),
+    ],
+)
+def test_lines_are_read_by_flags_too(tmp_path, line, flags):
+    rows = history([150], rows=200).with_columns(minute=pl.col("timestamp") // 60).iter_rows(named=True)
+    (path := tmp_path / "lines").write_text("".join(line.format(**row) + "\n" for row in rows), "cp437")
+    first = backtest(path, *ZSCORE, "--encoding", "cp437", "--label-fields", "host", *flags)["alerts"][0]
+    assert (first["labels"], first["time"][:15]) == ({"host": "Möller"}, "2026-03-01T02:3")  # a log alerts by windows

@@ -46,7 +46,7 @@ def tune(config: Config, draft: Draft, goal: Goal, progress: Progress) -> Tuned:
     if not any(len(sheet.lines.series) for sheet in history.sheets.values()):
         raise InputError("no sample got a score, so there is nothing to tune")
     mention_answers(answers, labelling is not None)
-    for name in filter(None, [labelling and labelling.column, *sorted(answers)]):
+    for name in filter(None, [labelling.column if labelling else None, *sorted(answers)]):
         draft.ignore_field(name)
     findings = [f"Tuned on {plural(replay.samples, 'sample')} over {days_in_words(history.days)}."]
     places = {settings.name: index for index, settings in enumerate(config.detectors)}
