@@ -44,8 +44,8 @@ class AheadFilter(Stateful):
             problem = "is dated far ahead of its series, and is skipped; is its sender's clock right?"
             report.rejections.append(self.rejection(rejected["id"], rejected["time"], problem))
         self._keep(held[held["fate"] == kernel.WAITING])
-        ids, times, values = (each[: call["written"][0]] for each in out)
-        return Batch(ids, times, values, batch.arrival)
+        end = call["written"][0]
+        return Batch(tables.ids[:end], tables.times[:end], tables.values[:end], batch.arrival)
 
     def holds(self, source: int) -> bool:
         return bool((self.held["samples"]["source"] == source).any())
