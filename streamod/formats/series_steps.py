@@ -7,17 +7,18 @@ from streamod.kernels.previous import swap_previous
 
 
 class LastSeen:
-    """The last value of about so many series, in fixed memory."""
+    """The last value of about so many series, in fixed memory. Further series are not followed."""
 
-    def __init__(self, series: int) -> None:
+    def __init__(self, series: int, probes: int = 8) -> None:
+        self._probes = probes
         size = 1 << (2 * series).bit_length()
-        self._keys, self._values = np.zeros(size, np.uint64), np.full(size, np.nan)
+        self._keys, self._values = np.zeros(size, np.uint64), np.zeros(size)
 
     def swap(self, keys: Fingerprints, values: Floats) -> Floats:
         """What each row's series held before it, or NaN."""
         previous = np.empty(len(keys))
         keys, values = (np.require(each, requirements=("C", "W")) for each in (keys, values))
-        swap_previous(keys, values, self._keys, self._values, previous)
+        swap_previous(keys, values, self._keys, self._values, self._probes, previous)
         return previous
 
 
@@ -27,5 +28,5 @@ def previous_rows(keys: Fingerprints) -> Indices:
     >>> previous_rows(np.array([7, 0, 7, 7, 0], np.uint64)).tolist()
     [-1, -1, 0, 2, 1]
     """
-    previous = LastSeen(len(keys)).swap(keys, np.arange(len(keys), dtype=np.float64))
+    previous = LastSeen(len(keys), len(keys)).swap(keys, np.arange(len(keys), dtype=np.float64))
     return np.where(np.isnan(previous), -1, previous).astype(np.int64)
