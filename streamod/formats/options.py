@@ -37,6 +37,15 @@ class FieldOptions(Settings):
     _answers: set[str] | None = None
     _preview: Preview | None = None
     _by_type: bool = False
+    _joins_series: bool = False
+
+    @property
+    def joins_series(self) -> bool:
+        """Whether the config combines series, so that a file's rows must be in order across them too."""
+        return self._joins_series
+
+    def note_joined_series(self) -> None:
+        self._joins_series = True
 
     @property
     def preview(self) -> Preview | None:

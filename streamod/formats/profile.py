@@ -16,7 +16,7 @@ from streamod.formats.numbers import is_missing, looks_numeric
 
 _READ_CELLS = 300  # of a block's cells that are not plain numbers; they stand for the rest
 _MOST_WORDS = 1000
-_FAILED_READING = re.compile(r"[<>≤≥~].*|#.*[!?]|\W+|err(or)?|tb[acd]|fail(ed)?|time ?out|unknown|pending|offline|x+")
+_FAILED_READING = re.compile(r"[<>≤≥~].*|#.*[!?]|\W+|err(or)?|tb[acd]|fail(ed)?|time ?out|unknown|pending|offline")
 _STATUS = re.compile(
     r"ok(ay)?|good|bad|normal|(un)?healthy|degraded|success|(succeed|pass|fail)(ed|ure)?|err(or)?|warn(ing)?|critical"
     r"|alarm|yes|no|true|false"

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from streamod.core.arrays import Flags, Floats
+from streamod.core.arrays import Fingerprints, Flags, Floats
 from streamod.core.text import excerpt
 from streamod.formats.base import Rejects
 from streamod.formats.cells import filled, plain_numbers
@@ -133,19 +133,23 @@ class Roles:
         self._decide(None, finite=True)
         times, keys = self._profile.rows()
         labels = [name for name in self._profile.fields if self._roles.get(name) == "label"]
-        steps = times - LastSeen(len(times)).swap(sum(map(self._profile.prints, labels), keys), times)
+        keys = np.zeros_like(keys) if self._options.joins_series else sum(map(self._profile.prints, labels), keys)
+        steps = times - LastSeen(len(times)).swap(keys, times)
         self._is_settled, self._is_final, self._until = True, is_complete, 0
         self._profile.keep_last(0 if is_complete else self._most_rows)
         return steps
 
-    def follow(self, columns: Sequence[Column], usable: Flags, times: Floats, rejects: Rejects) -> None:
-        """Takes in the next rows, before they are read."""
+    def follow(
+        self, columns: Sequence[Column], usable: Flags, times: Floats, keys: Fingerprints, rejects: Rejects
+    ) -> bool:
+        """Takes in the next rows, with their labels' fingerprints, before they are read. Returns if roles may differ."""
+        reviewed = False
         free = [each for each in columns if self._is_free(each)]
         surprise = not self._is_final and any(self._surprises(each, usable) for each in free)
-        if usable.any() and (surprise or self._until or self._shares_times(columns, usable, times)):
+        if usable.any() and (surprise or self._until or self._shares_times(keys, times)):
             self.note(columns, usable, times)
             before, self._watched = self._watched, self._watched + int(np.count_nonzero(usable))
-            if surprise or self._watched.bit_length() > before.bit_length():
+            if reviewed := surprise or self._watched.bit_length() > before.bit_length():
                 self._decide(rejects, finite=False)
             if self._watched >= min(self._until, self._most_rows):
                 self._is_settled, self._until = True, 0
@@ -155,6 +159,7 @@ class Roles:
                 self._unread[column.name, "missing_value"] += int(np.count_nonzero(usable & present(column)))
             elif role == "note" and not self._is_settled:
                 self._unread[column.name, "bad_value"] += int(np.count_nonzero(usable & filled(column.cells)))
+        return reviewed
 
     def _is_free(self, column: Column) -> bool:
         """Whether its role is for its cells to decide."""
@@ -174,11 +179,10 @@ class Roles:
     def _last_times(self) -> LastSeen:
         return LastSeen(_WATCHED_SERIES)
 
-    def _shares_times(self, columns: Sequence[Column], usable: Flags, times: Floats) -> bool:
+    def _shares_times(self, keys: Fingerprints, times: Floats) -> bool:
         """Watches a settled table for two rows of one series and time, and then profiles the rows that follow."""
         if self._is_final or self._in_log or self._options.by_type or self._reviews >= _MOST_REVIEWS:
             return False
-        keys = row_prints([each for each in columns if self.of(each) == "label"], len(usable))
         if (self._last_times.swap(keys, times) == times).any():
             self._reviews, self._watched, self._until = self._reviews + 1, 0, _PROFILE_ROWS
         return self._until > 0

@@ -15,7 +15,7 @@ from streamod.formats.base import Place, Rejects
 from streamod.formats.cells import Cells, plain_numbers, text_at, texts
 from streamod.formats.clocks import Clock
 from streamod.formats.columns import NAME_FIELDS, TIME_FIELDS, Column, Namer, nested_name, row_prints
-from streamod.formats.learned import Learned
+from streamod.formats.learned import Learned, Role
 from streamod.formats.numbers import NumberReader, means_missing
 from streamod.formats.options import FieldOptions
 from streamod.formats.preview import Blocks
@@ -74,6 +74,9 @@ class Table:
                 copy(self._numbers).read([each.cells for each in metrics], usable)
         return -float(np.fmin.reduce(steps, initial=0))
 
+    def _with_role(self, columns: Sequence[Column], *roles: Role | None) -> list[Column]:
+        return [column for column in columns if self.roles.of(column) in roles]
+
     def _known_times(self, times: Floats, later: Floats, untimed: Flags) -> Floats:
         """The times that say something about series. Rows without one follow each other closely."""
         known = np.where(times < later, np.nan, times)
@@ -88,7 +91,7 @@ class Table:
         if preview and preview.is_open:
             preview.tables += [] if self._previewed else [self._previewed]
             self._previewed.append((list(columns), usable))
-            return Samples.rejected()
+            return Samples.of([], nothing := np.full(len(usable), np.nan), nothing)
         if preview and preview.tables:
             back = self.survey(preview.tables.pop(0), preview.is_complete)
             preview.longest_step_back = max(preview.longest_step_back, back)
@@ -100,20 +103,18 @@ class Table:
         if count := int(np.count_nonzero(untimed)):
             times[untimed] = self._clock.take(count)
         usable = usable & np.isfinite(times)
-        self.roles.follow(columns, usable, known, rejects)
-        roles = list(map(self.roles.of, columns))
-        labels, metrics = (
-            [column for column, role in zip(columns, roles, strict=True) if role == wanted]
-            for wanted in ("label", "metric")
-        )
+        labels = self._with_role(columns, "label")
+        prints = row_prints(labels, len(times))
+        if self.roles.follow(columns, usable, known, prints, rejects):
+            labels = self._with_role(columns, "label")
+            prints = row_prints(labels, len(times))
+        metrics = self._with_role(columns, "metric")
         values = self._read_metrics(metrics, usable, rejects, place)
         if not any(column.present is None for column in metrics):
             empty = usable.copy()
-            for column, role in zip(columns, roles, strict=True):
-                empty &= ~present(column) if role in ("metric", None) else True
-            text = [column for column, role in zip(columns, roles, strict=True) if role in ("label", "note")]
-            rejects.add("no_metric", empty, _why_no_metric(text))
-        prints = row_prints(labels, len(times))
+            for column in self._with_role(columns, "metric", None):
+                empty &= ~present(column)
+            rejects.add("no_metric", empty, _why_no_metric(self._with_role(columns, "label", "note")))
         if self._options.timezone != "UTC" or (times < later).any():
             times = self.repeated_hour.settle(times, later, prints + _metric_prints(metrics, len(times)))
         names = [column.name for column in metrics]

@@ -119,7 +119,9 @@ class Files(Source):
 
     def _in_order(self, path: Path) -> Iterator[Samples]:
         self._preview = Preview()
-        return oldest_first(self._without_doubts(path), str(path), lambda: self._preview.longest_step_back)
+        return oldest_first(
+            self._without_doubts(path), str(path), lambda: self._preview.longest_step_back, self._settings.joins_series
+        )
 
     def _without_doubts(self, path: Path) -> Iterator[Samples]:
         """Where a date or number could be read two ways, looks ahead for a row that tells, and starts again."""

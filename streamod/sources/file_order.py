@@ -19,12 +19,12 @@ log = logging.getLogger(__name__)
 
 
 def oldest_first(
-    batches: Iterator[Samples], name: str = "the table", longest_step_back: Callable[[], float] = float
+    batches: Iterator[Samples], name: str, longest_step_back: Callable[[], float], as_one: bool
 ) -> Iterator[Samples]:
     """Passes on batches whose series are each in order as they are, a few behind, and sorts the others.
 
     A file is held whole only if its rows go further back than the held batches span. `longest_step_back` is what a
-    survey found, once the first batch is read.
+    survey found, once the first batch is read. With `as_one`, the rows count as one series.
     """
     held, last_times = deque[Samples](), LastSeen(_WATCHED_SERIES)
     rising = falling = 0
@@ -32,7 +32,7 @@ def oldest_first(
     try:
         for samples in batches:
             held.append(samples)
-            steps = samples.times - last_times.swap(samples.row_prints, samples.times)
+            steps = _steps(samples, last_times, as_one)
             rising += int(np.count_nonzero(steps > 0))
             if len(back := samples.times[steps < 0]):
                 falling, unsorted = falling + len(back), len(held)
@@ -40,15 +40,22 @@ def oldest_first(
                     log.warning("%s: %s rows come after later ones that were scored already; sort the file", name, late)
             while not holds_all and _is_full(held):
                 end = _latest(held[0].times)
-                goes_back = falling > 2 * rising or longest_step_back() > max(_span(held) / 2, 0)
+                goes_back = passed_on == -np.inf and (
+                    falling > 2 * rising or longest_step_back() > max(_span(held) / 2, 0)
+                )
                 is_shuffled = np.count_nonzero(back < end) > len(samples.times) / 100
-                if not (holds_all := is_shuffled or (goes_back and passed_on == -np.inf)):
+                if not (holds_all := is_shuffled or goes_back):
                     yield _pop_until(held, end) if unsorted else held.popleft()
                     passed_on, unsorted = max(passed_on, end), max(unsorted - 1, 0)
     except Exception:  # what was read before a file turned out to be cut short still counts
-        yield from _rest(held, unsorted > 0, falling > 2 * rising)
+        yield from _rest(held, unsorted > 0, falling > 2 * rising, as_one)
         raise
-    yield from _rest(held, unsorted > 0, falling > 2 * rising)
+    yield from _rest(held, unsorted > 0, falling > 2 * rising, as_one)
+
+
+def _steps(samples: Samples, last_times: LastSeen, as_one: bool) -> Floats:
+    keys = np.zeros_like(samples.row_prints) if as_one else samples.row_prints
+    return samples.times - last_times.swap(keys, samples.times)
 
 
 def _is_full(held: deque[Samples]) -> bool:
@@ -86,11 +93,11 @@ def _pop_until(held: deque[Samples], end: float) -> Samples:
     return merged
 
 
-def _rest(held: deque[Samples], is_unsorted: bool, is_backwards: bool) -> Iterator[Samples]:
+def _rest(held: deque[Samples], is_unsorted: bool, is_backwards: bool, as_one: bool) -> Iterator[Samples]:
     if is_backwards:
         held = deque(held.pop().reversed() for _ in range(len(held)))
         last_times = LastSeen(_WATCHED_SERIES)
-        is_unsorted = any((each.times < last_times.swap(each.row_prints, each.times)).any() for each in held)
+        is_unsorted = any((_steps(each, last_times, as_one) < 0).any() for each in held)
     if not is_unsorted:
         while held:
             yield held.popleft()
