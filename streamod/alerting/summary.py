@@ -3,6 +3,7 @@
 import math
 
 from streamod.core.alert import Alert
+from streamod.core.durations import format_duration
 from streamod.core.series import Series
 
 _NAMED_CAUSES = 3
@@ -10,18 +11,39 @@ _DECIMALS = [f"z.{count}f" for count in range(7)]
 
 
 def summarise(alert: Alert, reason: str) -> str:
-    if alert.causes:
-        text = _about_features(alert)
-    else:
-        style = _style(alert.expected, alert.upper - alert.lower, alert.value - alert.expected)
-        text = f"{alert.series.in_words()} is {_about_value(alert, style)}"
-    return f"{text}: {reason}" if reason and alert.change != "resolved" else text
+    """For a firing line."""
+    text = _about_features(alert) if alert.causes else f"{subject_of(alert)} is {_about_value(alert)}"
+    return f"{text}: {reason}" if reason else text
 
 
-def _about_value(alert: Alert, style: str) -> str:
+def summarise_ending(alert: Alert, baseline: float, tolerance: float) -> str:
+    """For a line that a sample resolved. Only a recovery may speak of normal."""
+    subject, lasted = subject_of(alert), format_duration(alert.time - alert.starts_at)
+    if alert.causes is not None:
+        return {
+            "recovered": f"{subject} are back to normal",
+            "accepted": f"{subject} have not come back in {lasted}; their values are the new baseline",
+            "superseded": f"{subject} have not come back, and have changed again; a new incident follows",
+        }[str(alert.resolution)]
+    style = _style(baseline, 2 * tolerance, alert.value - baseline)
+    value, before = _spell(alert.value, style), _spell(baseline, style)
+    return {
+        "recovered": f"{subject} is back to normal at {value}",
+        "accepted": f"{subject} is {value} and has not come back to {before} in {lasted}; this is its new baseline",
+        "superseded": f"{subject} has changed again, to {value}; a new incident follows",
+    }[str(alert.resolution)]
+
+
+def subject_of(alert: Alert) -> str:
+    if alert.causes is None:
+        return alert.series.in_words()
+    names = alert.series.name.split("+")
+    return Series(" and ".join(names) if len(names) < 3 else f"{len(names)} metrics", alert.series.labels).in_words()
+
+
+def _about_value(alert: Alert) -> str:
+    style = _style(alert.expected, alert.upper - alert.lower, alert.value - alert.expected)
     value = _spell(alert.value, style)
-    if alert.change == "resolved":
-        return f"back to normal at {value}"
     if math.isnan(alert.expected):
         return f"{value}, which is unusual"
     side = "above" if alert.value > alert.expected else "below"
@@ -32,18 +54,12 @@ def _about_value(alert: Alert, style: str) -> str:
 
 
 def _about_features(alert: Alert) -> str:
-    names = alert.series.name.split("+")
-    together = Series(
-        " and ".join(names) if len(names) < 3 else f"{len(names)} metrics", alert.series.labels
-    ).in_words()
-    if alert.change == "resolved":
-        return f"{together} are back to normal"
     parts = []
     for cause in (alert.causes or [])[:_NAMED_CAUSES]:
         value, expected = cause["value"], cause["expected"]
         style = _style(expected, math.nan, min(abs(value - expected), abs(expected) or math.inf))
         parts.append(f"{cause['name']} is {_spell(value, style)} (expected {_spell(expected, style)})")
-    return f"{together} are unusual together; {', '.join(parts)}"
+    return f"{subject_of(alert)} are unusual together; {', '.join(parts)}"
 
 
 def _style(expected: float, band: float, distance: float) -> str:

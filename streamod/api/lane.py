@@ -13,7 +13,7 @@ from streamod.detectors.base import ModelSettings
 from streamod.detectors.policy import policy_of
 from streamod.kernels.one_row import PLACE, Desk, learn_row, score_row
 from streamod.kernels.pinning import Call, pin
-from streamod.kernels.policy import PROGRESS
+from streamod.kernels.policy import PROGRESS, RANGE
 
 Row = float | tuple[float, ...]  # as `itemgetter` picks it: for a width of 1, just the number
 
@@ -33,7 +33,8 @@ class Lane:
         model.state.reserve(1)
         rows = Rows(np.zeros(2, np.int32), np.zeros(2), np.zeros((2, width)), np.zeros(2, bool))  # waiting and newest
         progress, place, ring = np.zeros(2, PROGRESS), np.zeros(1, PLACE), np.zeros((kept, 1 + width))
-        self.__setstate__((model, rows, policy_of(settings), progress, place, ring))
+        ranges = np.zeros((1, width), RANGE)
+        self.__setstate__((model, rows, policy_of(settings), progress, ranges, place, ring))
 
     def latest(self) -> list[list[float]]:
         """Oldest first, each with its time before its values."""

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypedDict
 from streamod.core.series import Series
 
 Severity = Literal["warning", "critical"]
-Change = Literal["started", "escalated", "resolved"]
+Change = Literal["started", "escalated", "updated", "resolved"]
 Resolution = Literal["recovered", "accepted", "superseded", "stale", "expected", "config"]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

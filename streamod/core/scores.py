@@ -33,10 +33,11 @@ class Scores(NamedTuple):
     verdicts: Records  # a VERDICT for each row
     usual: Floats  # rows × features: what each feature was expected to be
     blame: Floats  # rows × features: the higher, the more that feature is at fault
+    seasonal: Floats  # rows × features: the part of each expectation that depends on the time alone; NaN if unknown
 
     @classmethod
     def blank(cls, rows: Rows) -> "Scores":
         """All NaN, for a kernel to fill in."""
         verdicts = np.full(len(rows.slots) * VERDICT.itemsize // 8, np.nan).view(VERDICT)
         verdicts["reason"] = 0
-        return cls(verdicts, np.full(rows.values.shape, np.nan), np.full(rows.values.shape, np.nan))
+        return cls(verdicts, *(np.full(rows.values.shape, np.nan) for _ in range(3)))

@@ -10,10 +10,12 @@ from streamod.core.arrays import State
 from streamod.core.scores import Rows, Scores
 from streamod.detectors.base import CriticalAt, Model, ModelSettings
 from streamod.detectors.reshaping import RESHAPINGS
+from streamod.detectors.trained_range import TrainedRange
 from streamod.formats.zones import utc_offsets
 from streamod.kernels.auto.habits import RANKED
 from streamod.kernels.auto.judge import score_and_learn
 from streamod.kernels.auto.memory import MEMORY
+from streamod.kernels.auto.seasonal import SEASON
 from streamod.kernels.auto.series import SERIES
 
 _LARGEST_LOG = 709.0  # of a float
@@ -51,13 +53,20 @@ class AutoModel(Model):
     )
 
     def __init__(self, settings: AutoSettings) -> None:
-        self.state = State(series=SERIES, memories=MEMORY)
+        self.state = State(series=SERIES, memories=MEMORY, seasons=SEASON)
+        self.trained = None if settings.learn else TrainedRange()
         self._zone = settings.timezone
         self._reshaping = RESHAPINGS.get(settings.transform)
         self._min_deviation = np.array((0, 0) if self._reshaping else settings.min_deviation, np.float64)  # raw units
-        self._scratch = (np.zeros(1, SERIES), np.zeros(1, MEMORY), np.zeros(RANKED))
+        self._scratch = (np.zeros(1, SERIES), np.zeros(1, MEMORY), np.zeros(1, SEASON), np.zeros(RANKED))
 
     def run(self, rows: Rows) -> Scores:
+        scores = self._run(rows)
+        if self.trained:
+            self.trained.apply(rows, utc_offsets(rows.times, self._zone), scores.verdicts)
+        return scores
+
+    def _run(self, rows: Rows) -> Scores:
         scores = Scores.blank(rows)
         if not self._reshaping:
             self._call(rows, scores)()
@@ -65,12 +74,13 @@ class AutoModel(Model):
         self._call(rows._replace(values=self._reshaping.apply(rows.values)), scores)()
         for field in ("expected", "lower", "upper"):
             scores.verdicts[field] = self._reshaping.undo(scores.verdicts[field].clip(-_LARGEST_LOG, _LARGEST_LOG))
+        scores.seasonal[:] = self._reshaping.undo(scores.seasonal.clip(-_LARGEST_LOG, _LARGEST_LOG))
         return scores
 
     def bind(self, rows: Rows, scores: Scores) -> Callable[[], object]:
         return super().bind(rows, scores) if self._zone != "UTC" or self._reshaping else self._call(rows, scores)
 
     def _call(self, rows: Rows, scores: Scores) -> Callable[[], object]:
-        offsets, state = utc_offsets(rows.times, self._zone), (self.state["series"], self.state["memories"])
-        arguments = (*rows, offsets, self._min_deviation, *state, *self._scratch, scores.verdicts)
+        offsets, state = utc_offsets(rows.times, self._zone), self.state.arrays.values()
+        arguments = (*rows, offsets, self._min_deviation, *state, *self._scratch, scores.verdicts, scores.seasonal)
         return partial(score_and_learn, *arguments)

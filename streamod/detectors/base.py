@@ -1,5 +1,6 @@
 """What every detector provides, and the keys that detectors share."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Annotated, ClassVar, Literal, NamedTuple, Self
@@ -7,7 +8,7 @@ from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from streamod.core.arrays import State, Stateful
-from streamod.core.durations import Span
+from streamod.core.durations import Span, format_duration, parse_duration
 from streamod.core.scores import Rows, Scores
 from streamod.core.selector import Selector
 from streamod.core.settings import Component, Duration, LocalPath, Match, SamplesOrDuration, TimeZone, written_as
@@ -70,6 +71,13 @@ def _parse_critical_at(value: object) -> float:
     return score
 
 
+AcceptAfter = Annotated[
+    float,
+    written_as(
+        lambda value: math.inf if value == "never" else parse_duration(value),
+        lambda seconds: "never" if seconds == math.inf else format_duration(seconds),
+    ),
+]
 CriticalAt = Annotated[float, written_as(_parse_critical_at, lambda score: "never" if score == float("inf") else score)]
 
 
@@ -96,7 +104,7 @@ class ModelSettings(DetectorSettings):
     takes: ClassVar[Literal["one metric", "features", "either"]] = "either"
     tuning_keys: ClassVar[tuple[str, ...]] = (
         *("align", "sensitivity", "direction", "min_deviation", "valid_range"),
-        *("warm_up", "for", "resolve_after", "critical_at", "learn"),
+        *("warm_up", "for", "resolve_after", "accept_after", "critical_at", "learn"),
     )
 
     features: list[str] = Field(default_factory=list, max_length=MAX_FEATURES)
@@ -122,8 +130,12 @@ class ModelSettings(DetectorSettings):
     """Samples or time before a series is scored."""
     for_: SamplesOrDuration = Field(Span(), alias="for")
     """Samples or time that a series must stay anomalous before it fires."""
-    resolve_after: SamplesOrDuration = Span(samples=10)
-    """Samples or time that it must stay normal before it resolves."""
+    resolve_after: SamplesOrDuration | None = None
+    """Samples or time that it must be back to normal before it resolves. The default is ten samples, or 12 hours if
+    that is sooner."""
+    accept_after: AcceptAfter = 86400.0
+    """How long a series must stay away before its incident ends as `accepted`, or `never`. At 0 or flat at a ceiling,
+    it takes seven times as long."""
     critical_at: CriticalAt = 2.0
     """The score from which an incident is critical, or `never`."""
     train: LocalPath | None = None

@@ -35,5 +35,5 @@ class OneClassSvmModel(SamplingModel):
 
     def bind(self, rows: Rows, scores: Scores) -> Callable[[], object]:
         state = self.state["memories"], self.state["samples"], self.state["ranges"], self.state["machines"]
-        arguments = (rows.slots, rows.values, rows.learn, *state, self._rule, self._recall, *scores)
+        arguments = (rows.slots, rows.values, rows.learn, *state, self._rule, self._recall, *scores[:3])
         return partial(score_and_learn, *arguments)

@@ -9,8 +9,10 @@ from streamod.core.alert import Alert
 from streamod.core.arrays import Flags, Ids
 from streamod.core.batch import Arrival, Batch, Samples
 from streamod.core.report import Report
+from streamod.core.series import Series
 from streamod.core.stage import Detector, Maker, Resumption
 from streamod.detectors.base import DetectorSettings, ModelSettings
+from streamod.engine.absence import Absences
 from streamod.engine.chain import Chain
 from streamod.engine.heartbeats import Heartbeats, HeartbeatSettings
 from streamod.engine.limits import Limits
@@ -33,6 +35,7 @@ class Engine:
         self.chain = Chain(self.transforms, detectors, limits, self._release)
         self.table = self.chain.table
         self.heartbeats = Heartbeats(HeartbeatSettings(enabled=False))
+        self._absences = [Absences(detector) for detector in detectors if isinstance(detector, Watch)]
         self._keep_gone_for = max((detector.keep_gone_for for detector in detectors), default=0.0)
 
     def watch_senders(self, heartbeats: Heartbeats | None) -> None:
@@ -57,6 +60,9 @@ class Engine:
         for detector in self.detectors:
             detector.tick(source, now, stale, report)
         self.heartbeats.tick(source, now, report)
+        for absences in self._absences:
+            absences.check(now, self.table.state["activity"], self._target_heard_at, report)
+            idle = absences.unawaited(idle)
         if len(idle):
             self._release(idle, report)
         return report
@@ -91,6 +97,8 @@ class Engine:
     def forget_models(self, ids: Ids, report: Report) -> None:
         """Has detectors meet these series as if for the first time."""
         for detector in self.detectors:
+            if isinstance(detector, Watch):
+                detector.end_changed(ids, report)
             detector.release(ids, report)
         self.chain.adopt(self.table.newcomers(ids))
 
@@ -107,6 +115,10 @@ class Engine:
             for detector in self.detectors:
                 detector.process(batch, report)
             report.alerts[earlier:] = sorted(report.alerts[earlier:], key=attrgetter("position"))
+
+    def _target_heard_at(self, series: Series) -> float:
+        slot = self.heartbeats.senders.find(series)
+        return float(self.heartbeats.senders.state["senders"]["heard_at"][slot]) if slot else 0.0
 
     def _release(self, ids: Ids, report: Report) -> None:
         ids = self.chain.with_orphans(ids)

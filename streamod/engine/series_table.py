@@ -237,7 +237,5 @@ class SeriesTable(Stateful):
         advice = f"the label {label!r} has the most values: list it under 'ignore', or " if label else ""
         key = "series" if len(self.ids) >= (self._limits.series or np.inf) else "memory"
         spent = self._spent + self._stage.shared_bytes()
-        held = f"{len(self.ids):,} held" + (
-            f" in {spent / 1e6:,.0f} MB" if key == "memory" else ""
-        )
+        held = f"{len(self.ids):,} held" + (f" in {spent / 1e6:,.0f} MB" if key == "memory" else "")
         return f"no room for a new series beside the {held}; {advice}raise 'limits: {key}'"

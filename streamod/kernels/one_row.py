@@ -12,7 +12,7 @@ from streamod.core.arrays import Floats, Record, Records
 from streamod.core.scores import Rows, Scores
 from streamod.kernels.compile import brief_kernel, step
 from streamod.kernels.pinning import Pinned
-from streamod.kernels.policy import apply_policy, spare_absurd
+from streamod.kernels.policy import apply_policy, spare_glitches
 
 WAITING, NEWEST, BOTH = range(3)  # which rows a pinned call of the model takes
 PLACE = np.dtype([("next_time", "f8"), ("learned", "i8"), ("is_waiting", "?")], align=True)
@@ -26,6 +26,7 @@ class Desk(NamedTuple):
     scores: Scores  # of the newest
     policy: Records
     progress: Records  # the series' own, then a spare one for a row that is only scored
+    ranges: Records  # for telling glitches
     place: Records  # just one
     latest: Floats  # a ring of the rows learned, each with its time first; it may have no room
 
@@ -34,7 +35,7 @@ class Desk(NamedTuple):
 def score_row(pinned: Pinned, first_value: float, time: float) -> float:
     """The other values are in `newest` already. 0 stands for no score, and a time of NaN for the next second."""
     desk = pinned[NEWEST][2]
-    place, (verdicts, usual, blame) = desk.place[0], desk.scores
+    place, (verdicts, usual, blame, _) = desk.place[0], desk.scores
     if not _take(desk.newest, first_value, time, place):
         return 0.0
     verdicts[0]["score"] = verdicts[0]["expected"] = np.nan
@@ -59,7 +60,7 @@ def learn_row(pinned: Pinned, first_value: float, time: float) -> None:
         model, arguments, _ = pinned[WAITING]
         model(*arguments)
     _copy(newest, waiting.times, waiting.values[0])
-    spare_absurd(waiting.slots, waiting.values, desk.progress, waiting.learn)
+    spare_glitches(waiting.slots, waiting.values, desk.ranges, waiting.learn)
     if not desk.progress[0]["warm"]:
         _apply_policy(desk, desk.progress)  # only to count the row
     if len(desk.latest):
@@ -91,5 +92,5 @@ def _copy(row: Rows, time: Floats, values: Floats) -> None:
 
 @step
 def _apply_policy(desk: Desk, progress: Records) -> None:
-    (slots, times, values, _), (verdicts, usual, blame) = desk.newest, desk.scores
+    (slots, times, values, _), (verdicts, usual, blame, _) = desk.newest, desk.scores
     apply_policy(slots, times, values, values.shape[1], progress, desk.policy, verdicts, usual, blame)

@@ -19,20 +19,42 @@ POLICY = np.dtype(
         ("min_share", "f8"),
     ]
 )
-ABSURD = 1e30  # beyond any measurement, so a marker such as the largest float
-ABSURD_RUN = 10  # unless the series stays there
+RANGE = np.dtype([("middle", "f8"), ("reach", "f8"), ("count", "i4"), ("glitch_run", "i4")])  # of one feature
+GLITCH_REACHES = 40.0  # for Gaussian noise, over a hundred standard deviations
+GLITCH_RUN = 10  # so many in a row are no glitch
+FIRST_SAMPLES = 20  # before them the range is unknown, and the bar is the next
+WILDEST = 1e4  # times the size of a value that has not varied, or times 1
+ABSURD = 1e30  # the bar for a first value: beyond any measurement, so a marker such as the largest float
+REACH_FADE = 0.999
+
+
+@step
+def _is_glitch(known: Record, value: float) -> bool:
+    """Each one doubles the bar, so that spikes which keep coming are learned after a few."""
+    distance, reach = abs(value - known["middle"]), known["reach"]
+    varied = known["count"] >= FIRST_SAMPLES and reach > 0
+    bar = GLITCH_REACHES * reach if varied else WILDEST * max(reach, abs(known["middle"]), 1.0)
+    known["glitch_run"] = known["glitch_run"] + 1 if distance > (bar if known["count"] else ABSURD) else 0
+    if 0 < known["glitch_run"] < GLITCH_RUN:
+        known["reach"] = 2 * reach if reach else known["count"] / FIRST_SAMPLES * max(abs(known["middle"]), 1.0)
+        return True
+    if known["glitch_run"] or not known["count"]:
+        known["middle"] = value
+    else:
+        known["middle"] += (value - known["middle"]) * (1 / 16)
+        known["reach"] = max(distance, REACH_FADE * reach)
+    known["count"] = min(known["count"] + 1, FIRST_SAMPLES)
+    return False
 
 
 @scanning_kernel
-def spare_absurd(slots: Ids, values: Floats, progress: Records, learn: Flags) -> None:
-    """Keeps a stray absurd value from being learned, which would blind the model for good."""
+def spare_glitches(slots: Ids, values: Floats, ranges: Records, learn: Flags) -> None:
+    """Keeps a stray reading, such as a wrapped counter, from being learned, which would blind the model for days."""
     for i, slot in enumerate(slots):
-        absurd = False
-        for feature in range(values.shape[1]):
-            absurd |= abs(values[i, feature]) > ABSURD
-        run = min(progress[slot]["absurd_run"] + 1, ABSURD_RUN) if absurd else 0
-        progress[slot]["absurd_run"] = run
-        learn[i] = not 0 < run < ABSURD_RUN
+        learn[i] = True
+        for feature in range(ranges.shape[1]):
+            if not np.isnan(values[i, feature]) and _is_glitch(ranges[slot, feature], values[i, feature]):
+                learn[i] = False
 
 
 @step
@@ -47,7 +69,7 @@ def _warm(progress: Record, time: float, policy: Record) -> bool:
 
 
 @step
-def _most_blamed(blame: Floats, row: int, metrics: int) -> int:
+def most_blamed(blame: Floats, row: int, metrics: int) -> int:
     lead, highest = 0, -np.inf
     for feature in range(metrics):
         if blame[row, feature] > highest:
@@ -72,6 +94,15 @@ def _adjust(verdict: Record, value: float, expected: float, policy: Record) -> N
     verdict["score"] = 0.0 if (value - expected) * policy["direction"] < 0 else min(score, HIGHEST_SCORE)
 
 
+@step
+def adjust_row(
+    verdict: Record, values: Floats, usual: Floats, blame: Floats, row: int, metrics: int, policy: Record
+) -> None:
+    needs_lead = policy["direction"] != 0 or policy["min_amount"] > 0 or policy["min_share"] > 0
+    lead = most_blamed(blame, row, metrics) if needs_lead and metrics > 1 else 0
+    _adjust(verdict, values[row, lead], verdict["expected"] if values.shape[1] == 1 else usual[row, lead], policy)
+
+
 @scanning_kernel
 def apply_policy(
     slots: Ids,
@@ -86,16 +117,11 @@ def apply_policy(
 ) -> int:
     """Blanks the verdicts of series that are warming up, and adjusts the rest. Returns how many have a score."""
     policy, scored = policies[0], 0
-    needs_lead = policy["direction"] != 0 or policy["min_amount"] > 0 or policy["min_share"] > 0
     for i, slot in enumerate(slots):
         verdict = verdicts[i]
         if not _warm(progress[slot], times[i], policy) or np.isnan(verdict["score"]):
             verdict["score"] = verdict["expected"] = verdict["lower"] = verdict["upper"] = verdict["raw"] = np.nan
             continue
         scored += 1
-        if values.shape[1] == 1:
-            _adjust(verdict, values[i, 0], verdict["expected"], policy)
-        else:
-            lead = _most_blamed(blame, i, metrics) if needs_lead else 0
-            _adjust(verdict, values[i, lead], usual[i, lead], policy)
+        adjust_row(verdict, values, usual, blame, i, metrics, policy)
     return scored

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from streamod.core.errors import StreamodError
 from streamod.core.snapshot import PIECE_BYTES, Snapshot
+from streamod.state.migrations import FORMAT_VERSION, migrate
 
-FORMAT_VERSION = 1
 _FACTS = "checkpoint.json"
 
 
@@ -57,11 +57,13 @@ def read_checkpoint(file: IO[bytes]) -> Checkpoint:
             facts = json.loads(archive.read(_FACTS))
             if (version := facts.pop("version")) > FORMAT_VERSION:
                 raise StreamodError(f"it has format version {version}, which only a newer streamod can read")
-            return Checkpoint(facts, {name: _read_array(archive, name) for name in facts.pop("arrays")})
+            arrays = {name: _read_array(archive, name) for name in facts.pop("arrays")}
     except (StreamodError, MemoryError):
         raise
     except Exception as error:  # damage can surface as nearly any exception, before a checksum is reached
         raise CorruptError(str(error) or type(error).__name__) from None
+    migrate(version, facts, arrays)
+    return Checkpoint(facts, arrays)
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:

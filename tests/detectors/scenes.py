@@ -43,7 +43,7 @@ class Scene(NamedTuple):
 
     def incidents(self, times, values, **keys):
         settings, verdicts = AutoSettings(), self.verdicts(times, values, **keys)
-        warm_up, calm = settings.warm_up.samples, settings.resolve_after.samples
+        warm_up, calm = settings.warm_up.samples, 10
         assert np.isfinite(verdicts["score"][warm_up:]).all()
         odd = warm_up + np.flatnonzero(verdicts["score"][warm_up:] > 1)
         runs = np.split(odd, np.flatnonzero(np.diff(odd) > calm) + 1) if len(odd) else []

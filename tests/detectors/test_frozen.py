@@ -22,6 +22,7 @@ def history(rows):
     ("kind", "keys", "rows"),
     [
         ("zscore", {}, 20_000),
+        ("auto", {}, 60_000),
         ("gaussian", BOTH, 20_000),
         ("joint", BOTH, 100_000),
         ("isolation_forest", BOTH, 400_000),

@@ -21,7 +21,7 @@ def incidents(scores):
     """The first and last anomalous row of each incident, with the default warm-up and wait to resolve."""
     odd = np.flatnonzero(capped(scores) > 1)
     odd = odd[odd >= SETTINGS.warm_up.samples]
-    runs = np.split(odd, np.flatnonzero(np.diff(odd) > SETTINGS.resolve_after.samples) + 1)
+    runs = np.split(odd, np.flatnonzero(np.diff(odd) > 10) + 1)
     return [(int(run[0]), int(run[-1])) for run in runs if len(run)]
 
 

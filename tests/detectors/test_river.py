@@ -34,7 +34,7 @@ def make(name, width=2, **keys):
 def test_it_flags_a_spike_in_unscaled_input_and_little_else(name):
     values = noise(400)
     values[-1, 1] += 50_000
-    verdicts, _, blame = feed(make(name), rows_of(values))
+    verdicts, _, blame, _ = feed(make(name), rows_of(values))
     assert verdicts["score"][-1] > 1
     assert blame[-1].argmax() == 1
     assert (verdicts["score"][50:-1] > 1).sum() <= 1

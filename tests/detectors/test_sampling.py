@@ -41,7 +41,7 @@ def test_one_far_feature_alerts_and_is_blamed(kind, width):
     for length, distance in ((100, 50), (3000, 15)):
         values = 100 + noise(length, width)
         values[-1, 0] += distance
-        verdicts, usual, blame = run(kind, values)
+        verdicts, usual, blame, _ = run(kind, values)
         assert verdicts["score"][-1] > 1.2
         assert blame[-1].argmax() == 0
         assert_allclose(usual[-1], 100, atol=0.5)
@@ -110,7 +110,7 @@ def test_a_missing_feature_is_filled_in_from_those_it_moves_with(kind):
     values = 20 * np.random.default_rng(0).integers(2, size=(4000, 1)) + noise(4000)
     whole = scores(kind, values)
     values[3000::10, 0] = np.nan
-    verdicts, _, blame = run(kind, values)
+    verdicts, _, blame, _ = run(kind, values)
     assert verdicts["score"][3000::10].mean() == pytest.approx(whole[3000::10].mean(), rel=0.05)
     assert np.isnan(blame[3000::10, 0]).all()
 

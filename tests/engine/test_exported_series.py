@@ -69,12 +69,12 @@ def firing_then_gone(samples, *more_detectors):
     return Replay(ZSCORE, *more_detectors).feed(exported("a", np.arange(len(values)) * 60, values), now=end), end
 
 
-def test_a_stale_marker_resolves_the_alert_and_later_frees_the_series():
+def test_a_stale_marker_is_reported_at_once_and_the_series_is_kept_while_its_incident_is_open():
     replay, end = firing_then_gone(60)
-    assert [alert["status"] for alert in replay.tick(end + 1).alerts] == ["firing", "resolved"]
-    assert len(replay.engine.table.ids) == 1
-    assert len(replay.tick(end + 601).engine.table.ids) == 0
-    assert len(replay.alerts) == 2
+    assert ["stopped reporting" in alert["summary"] for alert in replay.tick(end + 1).alerts] == [False, True]
+    assert len(replay.tick(end + 601).engine.table.ids) == 1
+    assert len(replay.tick(end + 86401).engine.table.ids) == 0
+    assert [alert.get("resolution") for alert in replay.alerts] == [None, None, "stale"]
     assert not replay.rejected
 
 
@@ -82,7 +82,7 @@ def test_weeks_of_learning_outlast_hours_of_downtime():
     replay, end = firing_then_gone(14 * 1440)
     back = end + 6 * 3600
     replay.tick(back).feed(exported("a", [back], [900]), now=back).tick(back + 1)
-    assert [alert["status"] for alert in replay.alerts] == ["firing", "resolved", "firing"]
+    assert replay.verdicts["score"][-1] > 1
 
 
 def test_silence_reports_a_series_after_its_stale_marker():

@@ -118,9 +118,9 @@ def test_rows_that_come_whole_are_joined_as_if_their_samples_came_singly(lines):
     assert next(learned) == next(learned)
 
 
-def test_an_incident_resolves_when_the_metrics_go_stale_one_after_another():
+def test_an_incident_says_that_its_data_stopped_when_the_metrics_go_stale_one_after_another():
     replay = joining()
     for time, value in enumerate([*np.random.default_rng(0).normal(size=100), 90], START):
         replay.send([("a", time, value)], now=time).send([("b", time, -value)], now=time + 0.8)
     replay.tick(time + 300.5).tick(time + 301)
-    assert [line["status"] for line in replay.alerts][-2:] == ["firing", "resolved"]
+    assert ["stopped reporting" in line["summary"] for line in replay.alerts][-2:] == [False, True]

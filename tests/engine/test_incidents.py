@@ -76,7 +76,7 @@ def test_every_line_has_every_field(unit):
         "summary": "value on web-1 is 1.50, above the expected -1.00 to 1.00",
         "annotations": {"runbook": "wiki/load"},
     }
-    assert resolved.keys() == firing.keys()
+    assert resolved.keys() == firing.keys() | {"resolution"}
 
 
 def test_a_summary_keeps_the_digits_that_matter():

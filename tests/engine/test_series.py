@@ -49,14 +49,15 @@ def test_a_full_table_makes_room_by_forgetting_series_that_came_once():
     assert replay.send([("request_15", START, 1)], now=START + 501).reports[-1].accepted == 1
 
 
-def test_a_deleted_pod_resolves_and_is_later_freed():
+def test_a_series_that_stops_is_freed_once_its_incident_is_stale():
     replay = live(Replay(ZSCORE), "cpu", [1, 2] * 5 + [50]).tick(START + 200)
     assert [line["status"] for line in replay.alerts] == ["firing"]
-    firing, resolved = replay.tick(START + 500).tick(START + 501).alerts
-    assert (resolved["id"], resolved["summary"]) == (firing["id"], "cpu is no longer reported")
+    firing, stopped = replay.tick(START + 500).tick(START + 501).alerts
+    assert (stopped["id"], stopped["status"]) == (firing["id"], "firing")
     assert len(replay.engine.table.ids) == 1
     replay.tick(START + 2 * DAY)
-    assert (len(replay.engine.table.ids), len(replay.engine.detectors[0].slots), len(replay.alerts)) == (0, 0, 2)
+    assert (len(replay.engine.table.ids), len(replay.engine.detectors[0].slots), len(replay.alerts)) == (0, 0, 3)
+    assert replay.alerts[-1]["resolution"] == "stale"
 
 
 def test_a_series_that_returns_before_it_is_forgotten_needs_no_warm_up():

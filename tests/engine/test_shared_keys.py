@@ -23,8 +23,8 @@ def test_the_textbook_example(tmp_path):
 
 
 def test_zscore_accepts_a_lasting_shift_after_one_incident():
-    replay = Replay(ZSCORE).values(NOISE * 5 + [value + 50 for value in NOISE * 30])
-    assert [line["status"] for line in replay.alerts] == ["firing", "resolved"]
+    replay = Replay(ZSCORE).values(NOISE * 5 + [value + 50 for value in NOISE * 30], step=60)
+    assert [line.get("resolution") for line in replay.alerts] == [None, "accepted"]
     assert replay.verdicts["expected"][-1] == pytest.approx(150, abs=0.2)
 
 

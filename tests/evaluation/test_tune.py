@@ -1,5 +1,4 @@
 import re
-from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -13,7 +12,6 @@ from streamod.evaluation.backtest import Request, run_backtest
 from streamod.evaluation.replay import Replay
 from streamod.evaluation.tuning import candidates
 from streamod.evaluation.tuning import history as reading
-from streamod.evaluation.tuning import sheet as sheets
 from tests.evaluation.histories import counts, history, save
 from tests.support.commands import backtest, command
 
@@ -60,8 +58,7 @@ def test_a_sweep_fires_as_the_engine_does(restless, kind, wait, resolve, rule):
 
     sheet = reading.History(config(1), Replay(config(1).sources), lambda _: None, again=False).sheets["d"]
     sensitivities = [1.5, 4, 0.7, 2.2]
-    with patch.object(sheets, "_PIECE", 400):
-        sweep = sheet.sweep(sensitivities)
+    sweep = sheet.sweep(sensitivities)
     for sensitivity, fired in zip(sensitivities, sweep, strict=True):
         incidents = run_backtest(config(sensitivity), Request(keep=True)).detectors[0].incidents
         swept = [(sheet.series[sheet.lines.series[line]].key(), sheet.lines.clock[line]) for line in fired]

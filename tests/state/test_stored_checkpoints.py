@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from streamod.state.archive import FORMAT_VERSION
+from streamod.state.migrations import MIGRATIONS
 from tests.support.programs import STREAMOD
 from tests.support.receiver import Receiver
 from tests.support.replay import START
@@ -25,7 +25,7 @@ def lines(minutes):
         yield "".join(f"{name};host=a {value:.4f} {START + 60 * minute}\n" for name, value in values.items())
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", sorted(MIGRATIONS))
 def test_a_stored_checkpoint_carries_on(version, tmp_path, spawn):
     shutil.copytree(STORED / str(version), tmp_path, dirs_exist_ok=True)
     earlier = [json.loads(line) for line in (tmp_path / "alerts.jsonl").read_text().splitlines()]

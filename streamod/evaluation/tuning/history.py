@@ -19,7 +19,7 @@ from streamod.evaluation.roster import Roster, days_covered, group_rows
 from streamod.evaluation.tuning.sheet import Lines, Sheet
 from streamod.runtime.assembly import build_engine
 
-MAX_SAMPLES = 50_000_000  # at about 200 bytes each
+MAX_SAMPLES = 50_000_000  # at about 250 bytes each
 _MUTED = {"sensitivity": 1e-300}  # so that no time goes into the wording and causes of alerts
 
 
@@ -73,10 +73,13 @@ class _Tap(Model):
         self._columns: list[list[Any]] = [[] for _ in Lines._fields]
 
     def run(self, rows: Rows) -> Scores:
-        verdicts, usual, blame = scores = self._model.run(rows)
+        verdicts, usual, blame, seasonal = scores = self._model.run(rows)
         if rows.values.shape[1] == 1:
             usual, blame = verdicts["expected"][:, None].copy(), np.empty((len(verdicts), 0))
-        self._fresh.append((verdicts["score"].copy(), verdicts["raw"].copy(), rows.values, usual, blame))
+        band = np.column_stack([verdicts["lower"], verdicts["upper"]])
+        self._fresh.append(
+            (verdicts["score"].copy(), verdicts["raw"].copy(), band, rows.values, usual, blame, seasonal)
+        )
         return scores
 
     def collect(self, report: Report) -> None:

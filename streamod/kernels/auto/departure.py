@@ -90,6 +90,7 @@ def follow(departure: Record, records: Record, value: float, level: float, near_
         elif not near_home and departure["seconds"] >= HOLD_SECONDS and departure["samples"] >= HOLD_SAMPLES:
             departure["phase"], departure["shift"] = MOVED, value - departure["home"]
             departure["since_shift"] = 0.0
+            records["signals"][SHORT_MEAN] = records["signals"][LONG_MEAN] = level
     if departure["phase"] == AT_HOME:
         calm_down(records, level, departure["width"])
     if departure["phase"] != AWAY:

@@ -6,7 +6,7 @@ from streamod.core.arrays import Flags, Floats, Ids, Record, Records
 from streamod.core.scores import HIGHEST_SCORE
 from streamod.kernels.auto.band import creep_band, home_band, job_band, usual_band, with_sag, write
 from streamod.kernels.auto.creep import crept_from, least_at, note_creep
-from streamod.kernels.auto.departure import AT_HOME, AWAY, MOVED, follow, home_width, leave, pass_time
+from streamod.kernels.auto.departure import AT_HOME, AWAY, MISSING, MOVED, SHIFTED, follow, home_width, leave, pass_time
 from streamod.kernels.auto.forecast import learn_error, learn_move, predicted
 from streamod.kernels.auto.frozen import frozen_band
 from streamod.kernels.auto.habits import note_early_spike
@@ -23,6 +23,7 @@ from streamod.kernels.auto.noise import (
 )
 from streamod.kernels.auto.records import learn_records
 from streamod.kernels.auto.sag import learn_sag
+from streamod.kernels.auto.seasonal import plan_season, seasonal_level, with_return
 from streamod.kernels.auto.series import START_UP_SAMPLES, rounding_at, start, turn_hour, usual_interval
 from streamod.kernels.compile import scanning_kernel, step
 
@@ -30,6 +31,7 @@ LATE = 1.5  # usual intervals between two samples, beyond which the band widens
 GAP = 2.5  # and beyond which samples are missing
 LONG_GAP = 3.0  # times GAP, beyond which a run of samples is broken
 OUTLIER = 2.0  # times the 90% quantile of errors; the forecast takes no more from one sample
+MOVED_NOISE = 0.15  # of a shift; the noise at the new level is not known yet
 FIRST_HOLD = 50  # samples; what happens before them is part of starting up
 FAULTY_AFTER = 3  # samples of a fault, after which its errors are not learned as noise
 
@@ -55,7 +57,7 @@ def _least_error(series: Record, time: float, width: float, rounding: float) -> 
     jumps, departure = series["jumps"], series["departure"]
     least = max(rounding, STEPS_OF_RESOLUTION * trusted_resolution(series["noise"], time - series["born"]))
     if departure["phase"] == MOVED:  # the forecast still follows the rhythm of the old level
-        least = max(least, departure["width"])
+        least = max(least, departure["width"], MOVED_NOISE * abs(departure["shift"]))
     if jumps["excuse"] > width:
         least = max(least, jumps["excuse"])
     return least
@@ -85,7 +87,7 @@ def _learn(
         error = clipped(error, 0.5 * bound)
     if abs(move) > rounding:
         learn_resolution(noise, abs(move))
-    if gap <= 2:
+    if gap <= 2 and departure["phase"] != AWAY:  # the baseline follows the drift, so a fault must teach none
         learn_move(forecast, forecast["drift"] * elapsed + clipped(move - advance, 2 * bound), elapsed, share)
     learn_error(forecast, error, bound, 1 / scale, share)
     faulty = departure["phase"] == AWAY and departure["samples"] >= FAULTY_AFTER
@@ -104,8 +106,9 @@ def _learn(
 
 @step
 def _observe(
-    series: Record, time: float, utc_offset: float, value: float, min_deviation: Floats, verdict: Record
-) -> None:
+    series: Record, time: float, utc_offset: float, value: float, season: Record, min_deviation: Floats, verdict: Record
+) -> float:
+    """Returns the seasonal part of what was expected."""
     noise, jumps, departure = series["noise"], series["jumps"], series["departure"]
     records, sag, creep = series["records"], series["sag"], series["creep"]
     advance, gap = _move_on(series, time, utc_offset)
@@ -119,6 +122,8 @@ def _observe(
     least = max(least_drop, _waiting_error(series, time, width, gap))
     floor = max(least, jumps["habit"], jumps["excuse"])
     band = usual_band(series, value, guess, width, floor, least, usual_interval(series))
+    usual = seasonal_level(season, second)
+    band = with_return(band, season, usual, guess, width)
     near_home = departure["phase"] != AT_HOME and abs(value - departure["home"]) <= home_width(departure)
     # A jump back to where the series was before it moved is the end of a long fault, not a new one.
     held = departure["phase"] == AWAY or (near_home and (abs(error) > width or not band[1] <= value <= band[2]))
@@ -132,7 +137,7 @@ def _observe(
     elif not np.isnan(origin):
         band = creep_band(origin, least_at(origin, min_deviation), value)
     elif gap < LONG_GAP:
-        band = with_sag(band, sag, value, least_drop)
+        band = with_return(with_sag(band, sag, value, least_drop), season, usual, guess, width)
     write(verdict, value, band)
     verdict["raw"] = clipped(error / scale, HIGHEST_SCORE)
 
@@ -154,6 +159,10 @@ def _observe(
         if time - series["born"] < DAY:
             note_early_spike(jumps, error)
     departure["steady"] = verdict["score"] <= 1 or held
+    undisturbed = not held and departure["shift"] == 0
+    if undisturbed and SHIFTED <= band[3] < MISSING and (value - band[0]) * (band[0] - usual) > 0:
+        return usual + clipped(band[0] - usual, width)  # the expected value has followed part of the shift
+    return usual + (band[0] - guess if overdue else 0.0)
 
 
 @scanning_kernel
@@ -166,14 +175,17 @@ def score_and_learn(
     min_deviation: Floats,
     all_series: Records,
     memories: Records,
+    seasons: Records,
     spare_series: Records,
     spare_memory: Records,
+    spare_season: Records,
     ranked: Floats,
     verdicts: Records,
+    seasonal: Floats,
 ) -> None:
     """The spare rows and `ranked` are room to work in. A sample that must not be learned is tried on a copy."""
     for i, slot in enumerate(slots):
-        series, memory = all_series[slot], memories[slot]
+        series, memory, season = all_series[slot], memories[slot], seasons[slot]
         time, value = clipped(times[i], 1e15), clipped(values[i, 0], LARGEST_VALUE)
         if not learn[i]:
             if series["count"] > START_UP_SAMPLES and not 0 <= time - series["clock"] <= GAP * series["interval"]:
@@ -188,6 +200,7 @@ def score_and_learn(
         if time + utc_offsets[i] >= (series["rhythm"]["hour"] + 1) * HOUR:
             if not learn[i]:
                 spare_memory[0] = memory
-                memory = spare_memory[0]
+                memory, season = spare_memory[0], spare_season[0]
             turn_hour(series, memory, time, int(np.floor((time + utc_offsets[i]) / HOUR)), ranked)
-        _observe(series, time, utc_offsets[i], value, min_deviation, verdicts[i])
+            plan_season(season, memory, series["rhythm"]["hour"], series["interval"] > 0.75 * HOUR, ranked)
+        seasonal[i, 0] = _observe(series, time, utc_offsets[i], value, season, min_deviation, verdicts[i])

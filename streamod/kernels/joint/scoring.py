@@ -9,6 +9,7 @@ from streamod.kernels.joint.forecast import moment_of
 from streamod.kernels.joint.history import (
     ALONE,
     FORECASTS,
+    HALF_HOURS,
     LASTING,
     LATEST,
     SUDDEN,
@@ -22,6 +23,7 @@ from streamod.kernels.joint.limits import judged
 
 LARGEST = 1e301  # so that sums of a few values stay finite
 FARTHEST = 1e30  # scales; and so do sums of squares
+SEASONAL_CYCLES = 2  # before them, the profile follows whatever happens
 
 
 @scanning_kernel
@@ -45,6 +47,7 @@ def score_and_learn(
     verdicts: Records,
     usual: Floats,
     blame: Floats,
+    seasonal: Floats,
 ) -> None:
     """Scores the worst of a row's four distances, each over its own limit."""
     width = features.shape[1]  # further columns of values are left alone
@@ -65,6 +68,9 @@ def score_and_learn(
             row.values[j] = math.copysign(LARGEST, value) if abs(value) > LARGEST else value
         moment, score, unexcused = moment_of(history, times[i], utc_offsets[i]), math.nan, math.nan
         known = _compare(history, row, moment, usual[i])
+        if history.group["days"] * HALF_HOURS >= SEASONAL_CYCLES * len(history.visits):
+            for j in range(width):
+                seasonal[i, j] = row.rhythm[j]
         if known:
             _measure(history, row, width - known)
             unexcused = _judge(history, row, verdicts[i], usual[i], blame[i])
