@@ -120,6 +120,16 @@ class Config(Settings):
             transform.note_listed_labels(listed)
         return self
 
+    @model_validator(mode="after")
+    def _order_joined_series(self) -> Self:
+        """A stage that combines series needs their rows together, though a file may hold one after another."""
+        stages = [*self.transforms, *self.detectors]
+        if any(getattr(stage, key, None) is not None for stage in stages for key in ("by", "group_by")):
+            for source in self.sources:
+                if isinstance(source, FieldOptions):
+                    source.note_joined_series()
+        return self
+
     def heartbeats(self, detectors: Sequence[Detector]) -> Heartbeats | None:
         """Files need none. Queries of one server stop together when it does, which is one incident."""
         urls = {source.name: str(getattr(source, "url", "")) for source in self.sources if source.type == "prometheus"}

@@ -11,7 +11,6 @@ from streamod.formats.rows import MOST_CELLS
 from streamod.formats.table import Column, Table, nested_name
 
 _PANDAS_INDEX = "__index_level_"
-_SURVEYED_ROWS = 200_000
 
 
 def survey_frame(table: Table, frame: pl.DataFrame, complete: bool = True) -> None:
@@ -20,9 +19,9 @@ def survey_frame(table: Table, frame: pl.DataFrame, complete: bool = True) -> No
     survey_parts(table, [frame.slice(*span) for span in spans], complete and len(spans) == 1)
 
 
-def surveyed_rows(height: int, width: int, samples: int = 16) -> list[tuple[int, int]]:
+def surveyed_rows(height: int, width: int, most: int = 200_000, samples: int = 16) -> list[tuple[int, int]]:
     """The first row and the length of each part of a table to survey: all of it, or its head and samples."""
-    most = max(min(_SURVEYED_ROWS, MOST_CELLS // max(width, 1)), 64)
+    most = max(min(most, MOST_CELLS // max(width, 1)), 64)
     if height <= most:
         return [(0, height)]
     size = most // 4 // samples

@@ -16,6 +16,7 @@ from streamod.formats.profile import Field, Profile
 from streamod.formats.series_steps import previous_rows
 
 _ENOUGH_ROWS = 20  # to call a value rare, or a field different in every row
+_SHORT_SERIES = 100  # rows, which a detector spends warming up
 _MOST_TRIED = 16  # fields of each kind whose rows are compared; names decide the others
 _NAMING = ("numbered", "entity", "reference")
 _MOST_NUMBERS = 200  # numeric fields that may be tried as ids
@@ -55,12 +56,13 @@ class Split:
 class Identity:
     """Works out `roles` for a profile's fields, and `split`, the series that they make."""
 
-    def __init__(self, profile: Profile, labels: Collection[str], has_metric: bool, finite: bool) -> None:
+    def __init__(self, profile: Profile, labels: Collection[str], has_metric: bool, is_complete: bool) -> None:
         """The `labels` stay labels. Unless `has_metric`, one of the numeric fields must stay a metric."""
-        self._profile, self._finite = profile, finite
+        self._profile, self._is_complete = profile, is_complete
         times, given = profile.rows()
         self._order = np.flatnonzero(~np.isnan(times))
-        if (np.diff(times[self._order]) < 0).any():
+        self._goes_back = bool((np.diff(times[self._order]) < 0).any())
+        if self._goes_back:
             self._order = self._order[np.argsort(times[self._order], kind="stable")]
         self._size, self._cached = len(self._order), dict[str, tuple[Fingerprints, int]]()
         fields = [each for each in profile.fields.values() if each.numbers or each.words]
@@ -114,12 +116,15 @@ class Identity:
             self.split = self.split.by(self._prints(name))
 
     def _differs_in_every_row(self, name: str) -> bool:
-        """As a request's id does. So does a host in the first rows of a large fleet, but those span little time."""
+        """As a request's id does."""
+        return self._shows_recurrence and self._distinct(name) > 0.8 * self._size
+
+    @cached_property
+    def _shows_recurrence(self) -> bool:
+        """Whether the rows span enough time for a host to come again. The first rows of a large fleet do not."""
         gaps = np.diff(self.split.times)
         is_spread_out = np.count_nonzero(gaps) >= max(_ENOUGH_ROWS - 1, self._size / _ENOUGH_ROWS)
-        return bool(is_spread_out and (self._finite or np.median(gaps) >= 1)) and (
-            self._distinct(name) > 0.8 * self._size
-        )
+        return bool(is_spread_out and (self._is_complete or np.median(gaps) >= 1))
 
     def _may_identify(self, name: str) -> bool:
         is_short_status = self._size < _ENOUGH_ROWS and hint_of(name) == "status"
@@ -132,6 +137,10 @@ class Identity:
         for name in numbers:
             if self._is_named_id(name, merged):
                 merged = self._take_ids([name], merged)
+        if self._goes_back and not self._is_complete:
+            for name in [*numbers, *self._with_role("note")][:_MOST_TRIED]:
+                if self.roles[name] != "label" and self._starts_again(name, merged):
+                    merged = self._take_ids([name], merged)
         if merged.shared or (self._size >= _ENOUGH_ROWS and merged.steady < 0.5):
             pool = [name for name in numbers if self.roles[name] != "label"] + self._with_role("note")[:_MOST_TRIED]
             pool = [name for name in dict.fromkeys(pool) if self._may_identify(name) and self._distinct(name) > 1]
@@ -143,6 +152,17 @@ class Identity:
                 self._take_ids(
                     [max(paces, key=paces.__getitem__)] if max(paces.values(), default=0) > 0.8 else [], merged
                 )
+
+    def _starts_again(self, name: str, merged: Split) -> bool:
+        """Whether the rows hold one steady series after another, each with a value. Samples of them share few times."""
+
+        def steps_back(split: Split) -> int:
+            return int(np.count_nonzero((split.steps > 0) & (self._order < self._order[split.previous])))
+
+        parted = merged.by(self._prints(name))
+        return (
+            not steps_back(parted) and steps_back(merged) > 0 and parted.steady > 0.8 and self._top_share(name) < 0.75
+        )
 
     def _take_ids(self, names: list[str], merged: Split) -> Split:
         if not names or not (self._has_metric or set(self._with_role("metric")) - set(names)):
@@ -156,7 +176,10 @@ class Identity:
         hint, may_measure = hint_of(name), name.lower() in ("sensor", "meter", "server", "unit")
         if not (hint in ("numbered", "reference") or may_measure) or 4 * self._distinct(name) > self._size:
             return False
-        return not may_measure or merged.by(self._prints(name)).steady >= merged.steady - 0.1
+        if may_measure:
+            return merged.by(self._prints(name)).steady >= merged.steady - 0.1
+        is_few = self._distinct(name) <= max(_ENOUGH_ROWS, self._size / _SHORT_SERIES)  # unlike the users in a log
+        return hint == "numbered" or is_few or merged.by(self._prints(name)).steady > 0.5
 
     def _parting(self, pool: list[str], merged: Split) -> list[str]:
         """The fewest fields that part the rows which share a time into series that go on from one time to the next."""
@@ -185,6 +208,8 @@ class Identity:
     def _runs_side_by_side(self, name: str) -> bool:
         """For a field that looks like a note. A count for each status has a row for each, in turn."""
         parted = self.split.by(self._prints(name))
+        if hint_of(name) == "calendar" and parted.shared == self.split.shared:
+            return False
         takes_turns = self.split.changes(self._prints(name)) >= 0.8 * self._size >= 0.8 * _ENOUGH_ROWS
         is_cycle = takes_turns and parted.steady > 0.8 and hint_of(name) == "status"
         return is_cycle or (
@@ -199,10 +224,13 @@ class Identity:
         counts, prints = self._counts(name), self._prints(name)
         if 2 * np.count_nonzero(prints) < self._size:
             return True
-        if merged.changes(prints) == parted.series - merged.series and not self._finite:
+        if self._shows_recurrence and self._size >= _SHORT_SERIES and counts[counts < 10].sum() > self._size / 2:
+            return parted.steady < 0.1
+        changes, others = merged.changes(prints), self._size - counts.max()
+        if not self._is_complete and not parted.series - merged.series < changes <= 4:
             return False  # the newest value may be a host that has only just begun
-        is_rare = counts.max() >= 0.8 * self._size or (self._size >= 100 and np.median(counts) < _ENOUGH_ROWS / 2)
-        return bool(is_rare and (merged.steady >= 0.7 or self._size - counts.max() <= 5) and merged.series < 1000)
+        is_rare = others <= self._size / 5 and (others <= _SHORT_SERIES or changes <= 4)
+        return bool(is_rare and (merged.steady >= 0.7 or others <= 5))
 
 
 def _presumed(field: Field) -> Role:

@@ -130,7 +130,7 @@ class Roles:
 
     def settle(self, is_complete: bool) -> Floats:
         """Ends the survey of a finite table. Returns, for each of its rows, how long after its series' last it came."""
-        self._decide(None, finite=True)
+        self._decide(None, is_complete)
         times, keys = self._profile.rows()
         labels = [name for name in self._profile.fields if self._roles.get(name) == "label"]
         keys = np.zeros_like(keys) if self._options.joins_series else sum(map(self._profile.prints, labels), keys)
@@ -142,7 +142,7 @@ class Roles:
     def follow(
         self, columns: Sequence[Column], usable: Flags, times: Floats, keys: Fingerprints, rejects: Rejects
     ) -> bool:
-        """Takes in the next rows, with their labels' fingerprints, before they are read. Returns if roles may differ."""
+        """Takes in the next rows, whose labels have these `keys`. Returns whether it has reviewed the roles."""
         reviewed = False
         free = [each for each in columns if self._is_free(each)]
         surprise = not self._is_final and any(self._surprises(each, usable) for each in free)
@@ -150,7 +150,7 @@ class Roles:
             self.note(columns, usable, times)
             before, self._watched = self._watched, self._watched + int(np.count_nonzero(usable))
             if reviewed := surprise or self._watched.bit_length() > before.bit_length():
-                self._decide(rejects, finite=False)
+                self._decide(rejects, False)
             if self._watched >= min(self._until, self._most_rows):
                 self._is_settled, self._until = True, 0
                 self._profile.keep_last(self._most_rows)
@@ -180,14 +180,14 @@ class Roles:
         return LastSeen(_WATCHED_SERIES)
 
     def _shares_times(self, keys: Fingerprints, times: Floats) -> bool:
-        """Watches a settled table for two rows of one series and time, and then profiles the rows that follow."""
+        """Watches a settled table for a series whose time fails to move on, and then profiles the rows that follow."""
         if self._is_final or self._in_log or self._options.by_type or self._reviews >= _MOST_REVIEWS:
             return False
-        if (self._last_times.swap(keys, times) == times).any():
+        if (self._last_times.swap(keys, times) >= times).any():
             self._reviews, self._watched, self._until = self._reviews + 1, 0, _PROFILE_ROWS
         return self._until > 0
 
-    def _decide(self, rejects: Rejects | None, finite: bool) -> None:
+    def _decide(self, rejects: Rejects | None, is_complete: bool) -> None:
         fields = [each for each in self._profile.fields.values() if each.numbers or each.words]
         if self._in_log or self._options.by_type:
             text: Role = "note" if self._in_log else "label"
@@ -196,7 +196,7 @@ class Roles:
         else:
             labels = [each.name for each in fields if self._roles.get(each.name) == "label"]
             kept = [name for name in labels if self._is_settled and not self._became_numeric(name)]
-            identity = Identity(self._profile, kept, self._has_metric, finite)
+            identity = Identity(self._profile, kept, self._has_metric, is_complete)
             found = identity.roles
             self._warn_of_shared_times(identity.split)
         for name, role in found.items():

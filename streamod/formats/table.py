@@ -1,8 +1,10 @@
 """Turns the rows of a table into samples."""
 
+import logging
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 import numpy as np
 import polars as pl
@@ -25,6 +27,7 @@ from streamod.formats.truth import read_truth
 from streamod.formats.zones import RepeatedHour
 
 __all__ = ["NAME_FIELDS", "TIME_FIELDS", "Column", "Table", "nested_name", "reject_values"]
+log = logging.getLogger(__name__)
 
 
 class Table:
@@ -48,7 +51,7 @@ class Table:
         self._times = TimeReader(options, self.learned)
         self._numbers = NumberReader(self.learned, separator != ";", presume_thousands=separator == ",")
         self.repeated_hour = RepeatedHour()
-        self._rows = 0
+        self._rows, self._is_checked = 0, False
 
     def require(self, names: Sequence[str], where: str) -> None:
         """Refuses a header that lacks a field which the source names."""
@@ -56,6 +59,13 @@ class Table:
         for name in (options.time_field, options.truth_field, *(options.values or ())):
             if name and name.lower() not in known:
                 raise InputError(f"{where}: no column is called {name!r}; there are {excerpt(', '.join(names), 200)}")
+        # Other files of the source may have a field that this one lacks, so only a near miss is worth a word.
+        for name in (
+            () if self._is_checked or (self._preview and self._preview.is_open) else options.labels + options.ignore
+        ):
+            if name.lower() not in known and (close := get_close_matches(name.lower(), known, 1, 0.75)):
+                log.warning("%s: no column is called %r; did you mean %r?", where, name, close[0])
+        self._is_checked = True
 
     def survey(self, blocks: Blocks, is_complete: bool) -> float:
         """Fixes the roles, and learns how dates and numbers are spelled, from rows all through a finite table.

@@ -170,7 +170,7 @@ class Files(Source):
         table, first = Table(settings, self._clock), 0
         height, width = frames.select(pl.len()).collect().item(), len(frames.collect_schema())
         rows, row_bytes = min(_PARQUET_ROWS, MOST_CELLS // max(width, 1) + 1), path.stat().st_size / max(height, 1)
-        parts = [frames.slice(*span).collect() for span in surveyed_rows(height, width, samples=4)]
+        parts = [frames.slice(*span).collect() for span in surveyed_rows(height, width, 4 * rows, samples=4)]
         self._preview = Preview(longest_step_back=survey_parts(table, parts, len(parts) == 1))
         del parts
         for frame in frames.collect_batches(chunk_size=rows):

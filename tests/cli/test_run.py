@@ -43,7 +43,7 @@ def test_bad_lines_are_all_counted_and_a_few_shown():
     [
         ([], "", 1, "no sample could be read: the input is empty"),
         (["--format", "jsonl"], "a,b\n1,2\n", 1, "no sample could be read: stdin line 1: not JSON"),
-        ([], "time,id,value\n" + "".join(f"{n},r{n},1\n" for n in range(99)), 0, "the field 'id' splits the input"),
+        ([], "time,pod,value\n" + "".join(f"{n},r{n},1\n" for n in range(99)), 0, "the field 'pod' splits the input"),
         (["missing.csv"], "", 2, "missing.csv: no such file"),
         (["--config", "missing.yaml"], "", 2, "missing.yaml: No such file"),
         (["--detector", "zscor"], "", 2, "did you mean 'zscore'?"),

@@ -252,3 +252,19 @@ def test_a_later_decimal_comma_is_found_in_a_file_and_reported_in_a_stream(batch
         assert not caplog.text
         by_line(rows, "csv")
     assert "misread as thousands" in caplog.text
+
+
+@pytest.mark.parametrize("cell", [int, "u{}".format])
+def test_the_users_in_a_log_of_events_do_not_split_it(batches, cell):
+    rows = [{"time": START + GAPS[n], "user_id": cell(GAPS[n] % 150), "took": NOISE[n]} for n in range(900)]
+    assert series(batches(rows)) == {"took": 900}
+
+
+def test_working_days_are_one_series(batches):
+    rows = [{"time": START + 86400 * n, "day": "SMTWRFA"[n % 7], "v": NOISE[n]} for n in range(ROWS) if 0 < n % 7 < 6]
+    assert series(batches(rows)) == {"v": len(rows)}
+
+
+def test_a_misspelled_label_is_reported(caplog):
+    read("time,host_id,v\n1,2,3\n", labels=["hostid"])
+    assert "did you mean 'host_id'" in caplog.text

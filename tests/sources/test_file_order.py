@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pytest
 
+from streamod.config.load import parse_config
 from streamod.sources.file import FileSettings
 from tests.support.replay import START, Read, Replay
 
@@ -70,3 +71,23 @@ def test_a_row_that_no_survey_could_see_coming_is_reported(tmp_path, caplog):
     (path := tmp_path / "data.csv.gz").write_bytes(gzip.compress(text_of(ORDERS["one row at the end"]).encode()))
     assert len(Read(batches(path)).samples) == len(ROWS)
     assert "after later ones" in caplog.text
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_an_aggregate_over_hosts_that_follow_each_other(tmp_path, request, is_large):
+    request.getfixturevalue("large") if is_large else None
+    rows = (f"{START + 15 * n},{host},10\n" for host in "abc" for n in range(1600))
+    (path := tmp_path / "data.csv").write_text("time,host,x\n" + "".join(rows))
+    config = {"transforms": [{"type": "aggregate", "by": [], "stats": ["sum"]}], "detectors": [{"type": "zscore"}]}
+    (source,) = parse_config(config | {"sources": [{"type": "file", "path": path}]}).sources
+    scored = Replay(**config).feed(source.open().read()).scored
+    assert set(np.concatenate([each.values for each in scored]).ravel().tolist()) == {120}
+
+
+@pytest.mark.usefixtures("large")
+def test_samples_of_a_large_file_show_a_number_that_names_each_run_of_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr("streamod.sources.file_preview._SAMPLES", 3)
+    monkeypatch.setattr("streamod.sources.file_preview._SAMPLE_BYTES", 1500)
+    rows = (f"{START + n},{run},{VALUES[n]}\n" for run in (1, 2) for n in ROWS)
+    (path := tmp_path / "data.csv").write_text("time,run,v\n" + "".join(rows))
+    assert {name for name, _, _ in Read(batches(path)).samples} == {'v{run="1"}', 'v{run="2"}'}
