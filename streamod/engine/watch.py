@@ -93,6 +93,8 @@ class Watch(Detector):
         self._free(slots, report)
 
     def drop_unfed(self, report: Report, keep_matching: bool) -> None:
+        for state in self._by_slot:  # an older checkpoint lacks some of them
+            state.reserve(len(self.slots.keys))
         report.alerts += self.incidents.end(self.router.unfed(False), self.slots.keys, "config", UNWATCHED)
         self._free(self.router.unfed(keep_matching), report)
 
