@@ -47,7 +47,7 @@ def _as_protobuf(text: memoryview, kind: Descriptor, path: _Path) -> bytes:
             continue
         name, value = key[1].decode(), members[key.end() :]
         if field := kind.fields_by_camelcase_name.get(name) or kind.fields_by_name.get(name):  # others are ignored
-            is_list = value[:1] == b"["
+            is_list = value[0] == ord("[")
             for items in _runs(value, _LIST) if is_list else [value]:
                 if len(items) > PIECE_BYTES and field.message_type:
                     inner = _as_protobuf(items, field.message_type, (*path, (field.name, is_list)))
@@ -87,9 +87,10 @@ def _member(name: str, is_list: bool, value: bytes) -> bytes:
 def _schema() -> Indices:
     kinds, nested = [ExportMetricsServiceRequest.DESCRIPTOR], []
     for row, kind in enumerate(kinds):  # which grows meanwhile
-        for field in (field for field in kind.fields if field.message_type):
-            kinds += [field.message_type] * (field.message_type not in kinds)
-            nested.append((row, field.number, kinds.index(field.message_type)))
+        for field in kind.fields:
+            if inner := field.message_type:
+                kinds += [] if inner in kinds else [inner]
+                nested.append((row, field.number, kinds.index(inner)))
     rows, numbers, types = np.array(nested).T
     schema = np.zeros((len(kinds), numbers.max() + 1), np.int64)
     schema[rows, numbers] = types

@@ -55,10 +55,17 @@ class HttpServer:
 
     def close(self) -> None:
         self._loop.call_soon_threadsafe(self._accepting.close)
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        asyncio.run_coroutine_threadsafe(self._clean_up(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+    async def _clean_up(self) -> None:
+        await self._runner.cleanup()
+        left = asyncio.all_tasks() - {asyncio.current_task()}  # such as one that discards a refused body
+        for task in left:
+            task.cancel()
+        await asyncio.gather(*left, return_exceptions=True)
 
     def _greet(self) -> asyncio.Protocol:
         server = self._runner.server
