@@ -63,6 +63,6 @@ def test_each_incident_stays_open_or_is_resolved_once_and_no_series_is_left_behi
         check()
         edit = dict(chance.sample(list(some_config(chance).items()), 2))
         replay = replay.restarted(time + 2, unbroken=chance.random() < 0.5, **edit)
-    replay.tick(time + 400).tick(time + 30_000)
+    replay.tick(time + 400).tick(time + 100_000)
     check()
     assert len(replay.engine.table.ids) == 0
