@@ -10,7 +10,7 @@ from streamod.core.arrays import Floats, Ids
 from streamod.core.report import Scored
 from streamod.core.series import Series
 from streamod.detectors.base import DetectorSettings
-from streamod.evaluation.result import DetectorResult, Incident, Noisy, TopSample, Trace
+from streamod.evaluation.result import RAISED, DetectorResult, Incident, Noisy, TopSample, Trace
 from streamod.evaluation.roster import Roster, group_rows
 
 
@@ -46,7 +46,7 @@ class Recorder:
 
     def add_alert(self, alert: Alert) -> None:
         key = alert.series.key()
-        self._critical += alert.change != "resolved" and alert.severity == "critical"
+        self._critical += alert.change in RAISED and alert.severity == "critical"
         if alert.change == "started":
             self._counts[key] += 1
             self._open[key] = Incident([alert])

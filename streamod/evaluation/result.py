@@ -14,6 +14,7 @@ from streamod.core.series import Series
 from streamod.evaluation.measures import EventCounts
 
 DAY = 86400.0
+RAISED = ("started", "escalated")  # the changes that set an incident's severity
 
 
 class Window(NamedTuple):
@@ -75,8 +76,8 @@ class Incident:
 
     @property
     def worst(self) -> Alert:
-        """The last firing alert, which has the highest score."""
-        return self.alerts[-1 if self.resolved_at is None else -2]
+        """The alert that gave it its highest severity."""
+        return next(alert for alert in reversed(self.alerts) if alert.change in RAISED)
 
     @property
     def causes(self) -> list[Cause]:

@@ -64,6 +64,7 @@ def test_rows_are_kept_only_when_asked_for(tmp_path):
 
 def test_memory_grows_with_neither_rows_nor_incidents(tmp_path, monkeypatch):
     monkeypatch.setattr(file, "_PARQUET_ROWS", 2000)
+    monkeypatch.setattr("streamod.formats.frames._SURVEYED_ROWS", 2000)
 
     def peak(rows):
         history(rows=rows).drop("label").write_parquet(path := tmp_path / "history.parquet")
