@@ -1,7 +1,7 @@
 """The fields of a table, and the series that their names and labels stand for."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -52,6 +52,7 @@ def row_prints(labels: Sequence[Column], size: int) -> Fingerprints:
 class Namer:
     labels: list[Column]
     metrics: list[str]
+    ids: Collection[str] = ()  # labels that hold whole numbers, which pandas writes as 101.0 if any is missing
 
     def __call__(self, rows: Indices, columns: Indices) -> list[Series]:
         names = [column.name for column in self.labels]
@@ -60,7 +61,7 @@ class Namer:
             name = column.name
             for labels, text in zip(written, tidy_texts(column.cells, rows), strict=True):
                 if text:
-                    labels[name] = text
+                    labels[name] = text.removesuffix(".0") if name in self.ids else text
         naming = [name for wanted in NAME_FIELDS for name in names if name.lower() == wanted]
         found = []
         for index, labels in zip(columns.tolist(), written, strict=True):

@@ -65,7 +65,7 @@ class Identity:
         if self._goes_back:
             self._order = self._order[np.argsort(times[self._order], kind="stable")]
         self._size, self._cached = len(self._order), dict[str, tuple[Fingerprints, int]]()
-        fields = [each for each in profile.fields.values() if each.numbers or each.words]
+        fields = profile.filled()
         self.roles = {each.name: "label" if each.name in labels else _presumed(each) for each in fields}
         self.roles |= {name: "note" for name in profile.dates if name in self.roles and name not in labels}
         self._numeric = [each.name for each in fields if each.is_numeric() and each.name not in labels]
@@ -174,6 +174,8 @@ class Identity:
     def _is_named_id(self, name: str, merged: Split) -> bool:
         """`store` is one if its values recur. `sensor` may be a reading, unless each value keeps the rows' pace."""
         hint, may_measure = hint_of(name), name.lower() in ("sensor", "meter", "server", "unit")
+        if hint == "numbered" and merged.shared and not merged.by(self._prints(name)).shared:
+            return True
         if not (hint in ("numbered", "reference") or may_measure) or 4 * self._distinct(name) > self._size:
             return False
         if may_measure:
@@ -241,7 +243,7 @@ def _presumed(field: Field) -> Role:
             return "label"
         if field.is_whole and (hint in ("reference", "event") or (field.is_quoted and hint == "status")):
             return "note"
-        return "label" if field.is_whole and hint == "id" else "metric"
+        return "label" if hint == "id" and (field.is_whole or field.name.lower() != "host") else "metric"
     if hint in ("note", "event", "status", "calendar"):
         return "note"
     is_named = hint in ("id", "numbered") or (hint == "entity" and not field.holds_statuses())

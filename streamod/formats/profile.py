@@ -15,7 +15,7 @@ from streamod.formats.field_names import hint_of
 from streamod.formats.numbers import is_missing, looks_numeric
 
 _READ_CELLS = 300  # of a block's cells that are not plain numbers; they stand for the rest
-_MOST_WORDS = 1000
+_MOST_WORDS = 100  # different ones that a field remembers, and as many numbers
 _FAILED_READING = re.compile(r"[<>≤≥~].*|#.*[!?]|\W+|err(or)?|tb[acd]|fail(ed)?|time ?out|unknown|pending|offline")
 _STATUS = re.compile(
     r"ok(ay)?|good|bad|normal|(un)?healthy|degraded|success|(succeed|pass|fail)(ed|ure)?|err(or)?|warn(ing)?|critical"
@@ -44,7 +44,7 @@ class Field:
         self.numbers += len(plain)
         self.is_whole &= bool((plain == np.floor(plain)).all())
         if len(self.examples) < _MOST_WORDS:
-            self.examples.update(_spread(plain).tolist())
+            self.examples.update(list(set(_spread(plain).tolist()))[:_MOST_WORDS])
         self.is_quoted |= column.is_text is not None and bool(column.is_text[rows][is_plain].any())
         while len(odd):  # a second time where missing values hid the few others
             some = _spread(odd)
@@ -107,6 +107,10 @@ class Profile:
             self.fields.setdefault(column.name, Field(column.name)).add(column, rows, self.size)
         self._rows.append((times[rows], given[rows]))
         self.size += len(rows)
+
+    def filled(self) -> list[Field]:
+        """The fields of the rows that are held, which have had a value."""
+        return [each for each in self.fields.values() if each.pieces and (each.numbers or each.words)]
 
     def rows(self) -> tuple[Floats, Fingerprints]:
         return np.concatenate([times for times, _ in self._rows]), np.concatenate([given for _, given in self._rows])

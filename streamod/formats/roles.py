@@ -87,6 +87,11 @@ class Roles:
         role = self._roles.get(column.name)
         return "ignored" if role == "metric" and self._options.values is not None else role
 
+    def ids(self, labels: Sequence[Column]) -> set[str]:
+        """The labels that hold only whole numbers."""
+        fields = filter(None, (self._profile.fields.get(column.name) for column in labels))
+        return {each.name for each in fields if each.is_whole and not (each.words or each.is_quoted)}
+
     def meet(self, columns: Sequence[Column], usable: Flags, rejects: Rejects) -> None:
         """Looks for the time and for known answers among new fields."""
         new = []
@@ -188,7 +193,7 @@ class Roles:
         return self._until > 0
 
     def _decide(self, rejects: Rejects | None, is_complete: bool) -> None:
-        fields = [each for each in self._profile.fields.values() if each.numbers or each.words]
+        fields = self._profile.filled()
         if self._in_log or self._options.by_type:
             text: Role = "note" if self._in_log else "label"
             numeric = {each.name for each in fields if each.is_numeric(self._in_log) and not each.is_quoted}

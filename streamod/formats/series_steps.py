@@ -17,7 +17,7 @@ class LastSeen:
     def swap(self, keys: Fingerprints, values: Floats) -> Floats:
         """What each row's series held before it, or NaN."""
         previous = np.empty(len(keys))
-        keys, values = (np.require(each, requirements=("C", "W")) for each in (keys, values))
+        keys, values = np.require(keys, np.uint64, ("C", "W")), np.require(values, np.float64, ("C", "W"))
         swap_previous(keys, values, self._keys, self._values, self._probes, previous)
         return previous
 

@@ -130,7 +130,15 @@ class Table:
         names = [column.name for column in metrics]
         column_prints = np.array([salt(f"metric {name}") for name in names], np.uint64)
         truth = read_truth(columns, field, usable, rejects) if (field := self._options.truth_field) else None
-        return Samples(times, values, prints, column_prints, Namer(labels, names), rejects.found, truth=truth)
+        return Samples(
+            times,
+            values,
+            prints,
+            column_prints,
+            Namer(labels, names, self.roles.ids(labels)),
+            rejects.found,
+            truth=truth,
+        )
 
     def _read_times(
         self, columns: Sequence[Column], usable: Flags, rejects: Rejects, place: Place

@@ -43,7 +43,7 @@ def oldest_first(
                 goes_back = passed_on == -np.inf and (
                     falling > 2 * rising or longest_step_back() > max(_span(held) / 2, 0)
                 )
-                is_shuffled = np.count_nonzero(back < end) > len(samples.times) / 100
+                is_shuffled = int(np.count_nonzero(back < end)) > len(samples.times) / 100
                 if not (holds_all := is_shuffled or goes_back):
                     yield _pop_until(held, end) if unsorted else held.popleft()
                     passed_on, unsorted = max(passed_on, end), max(unsorted - 1, 0)

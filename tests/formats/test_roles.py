@@ -268,3 +268,9 @@ def test_working_days_are_one_series(batches):
 def test_a_misspelled_label_is_reported(caplog):
     read("time,host_id,v\n1,2,3\n", labels=["hostid"])
     assert "did you mean 'host_id'" in caplog.text
+
+
+@pytest.mark.parametrize("field", ["host_id", "store"])
+def test_the_ids_of_a_single_time_with_a_point_as_pandas_writes_them(batches, field):
+    rows = [{"time": START, field: 101.0 + n, "v": NOISE[n]} for n in range(3)]
+    assert set(series(batches(rows))) == {f'v{{{field}="{101 + n}"}}' for n in range(3)}
