@@ -89,6 +89,8 @@ class Table:
 
     def _known_times(self, times: Floats, later: Floats, untimed: Flags) -> Floats:
         """The times that say something about series. Rows without one follow each other closely."""
+        if not (untimed.any() or (times < later).any()):
+            return times
         known = np.where(times < later, np.nan, times)
         if untimed.any():
             known[untimed] = (self._rows + np.flatnonzero(untimed)) / 1024

@@ -64,7 +64,8 @@ def _is_full(held: deque[Samples]) -> bool:
 
 
 def _latest(times: Floats) -> float:
-    return float(np.fmax.reduce(times, initial=-np.inf))
+    latest = times.max(initial=-np.inf)
+    return float(np.fmax.reduce(times, initial=-np.inf) if np.isnan(latest) else latest)
 
 
 def _span(held: deque[Samples]) -> float:
