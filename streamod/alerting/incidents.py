@@ -61,12 +61,13 @@ class Incidents(Stateful):
             strict=True,
         ):
             score, expected, lower, upper, _, reason = verdict
+            change, resolution = _KINDS[kind]
             displaced = score > 1 or abs(expected - baseline) > tolerance
             if tolerance and causes is None and (kind == RESUMED or (kind == RECOVERED and displaced)):
                 # The model has learned the fault, so its verdict would contradict the line.
                 expected, lower, upper = baseline, baseline - tolerance, baseline + tolerance
                 score = abs(value - baseline) / tolerance
-            alert = self._alert(*_KINDS[kind], critical, scored.keys[slot], time, starts_at)
+            alert = self._alert(change, resolution, critical, scored.keys[slot], time, starts_at)
             alert.value, alert.expected, alert.lower, alert.upper, alert.score = value, expected, lower, upper, score
             alert.causes, alert.position = causes, position
             if alert.resolution:

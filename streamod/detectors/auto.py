@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -82,5 +82,13 @@ class AutoModel(Model):
 
     def _call(self, rows: Rows, scores: Scores) -> Callable[[], object]:
         offsets, state = utc_offsets(rows.times, self._zone), self.state.arrays.values()
-        arguments = (*rows, offsets, self._min_deviation, *state, *self._scratch, scores.verdicts, scores.seasonal)
+        arguments: tuple[Any, ...] = (
+            *rows,
+            offsets,
+            self._min_deviation,
+            *state,
+            *self._scratch,
+            scores.verdicts,
+            scores.seasonal,
+        )
         return partial(score_and_learn, *arguments)

@@ -15,9 +15,12 @@ from streamod.kernels.baseline import (
     hold,
     is_away,
     is_different,
+    is_in_band,
     is_near,
     is_recovering,
+    is_still_zero,
     model_is_displaced,
+    pass_time,
     tolerance,
 )
 from streamod.kernels.compile import scanning_kernel, step
@@ -163,6 +166,7 @@ def _back(incident: Record, course: Record, baseline: Record, sample: Sample, ti
 def _while_firing(
     incident: Record, course: Record, baseline: Record, sample: Sample, score: float, involved: bool, timing: Record
 ) -> int:
+    pass_time(baseline, sample, incident["clock"] - incident["starts_at"])
     recovering, clock = is_recovering(baseline, sample), incident["clock"]
     anomalous = score > 1 and not (recovering and involved)
     if anomalous and course["learned"] and not recovering and (is_different(baseline, sample) or not involved):
@@ -173,9 +177,9 @@ def _while_firing(
         return SUPERSEDED if _has_lasted(course["rival_run"], clock - course["rival_since"], timing) else UNCHANGED
     course["rival_run"] = 0
     _note_verdict(course, clock, anomalous, timing)
-    if not (anomalous or is_away(baseline, sample)):
+    if not (anomalous or is_away(baseline, sample) or (is_still_zero(baseline, sample) and not incident["run"])):
         return _back(incident, course, baseline, sample, timing)
-    follow_fault(baseline, sample)
+    follow_fault(baseline, sample, course["samples"] >= ACCEPT_SAMPLES)
     return _away(incident, course, baseline, anomalous and score >= timing["critical_at"], timing)
 
 
@@ -185,13 +189,15 @@ def _is_aftermath(
 ) -> bool:
     """Whether an anomaly only shows that the model lags behind the last incident. Lets go once it has caught up."""
     displaced, accepted = model_is_displaced(baseline, sample), incident["phase"] == AFTER_ACCEPTANCE
-    caught_up = score <= 1 and not (displaced or (accepted and is_away(baseline, sample)))
-    if caught_up or incident["clock"] - course["away_at"] > AFTERMATH_SECONDS:
+    since_end = incident["clock"] - course["away_at"]
+    unsettled = not accepted and since_end < course["away_at"] - incident["starts_at"]  # for as long as the fault took
+    caught_up = score <= 1 and not (displaced or unsettled or (accepted and is_away(baseline, sample)))
+    if caught_up or since_end > AFTERMATH_SECONDS:
         incident["phase"] = CALM
         return False
     _note_verdict(course, incident["clock"], score > 1, timing)
     still_learning = accepted and not course["learned"] and not is_different(baseline, sample)
-    return still_learning or (displaced and is_near(baseline, sample))
+    return still_learning or (displaced and is_near(baseline, sample)) or (unsettled and is_in_band(baseline, sample))
 
 
 @step
@@ -228,7 +234,7 @@ def advance_row(
             if not involved:
                 _hold_baseline(baseline, values, scores, row, lead)
                 sample = _sample(values, scores, row, lead)
-            follow_fault(baseline, sample)
+            follow_fault(baseline, sample, False)
             count, incident["starts_at"] = count + 1, course["rival_since"]
             kind = _start(incident, course, score, timing)
     elif incident["phase"] == PENDING and (score <= 1 or (involved and is_recovering(baseline, sample))):
@@ -244,7 +250,7 @@ def advance_row(
             incident["phase"], incident["starts_at"], incident["run"] = PENDING, incident["clock"], 0
         incident["run"] += 1
         course["away_at"] = incident["clock"]
-        follow_fault(baseline, sample)
+        follow_fault(baseline, sample, False)
         if _has_lasted(incident["run"], incident["clock"] - incident["starts_at"], timing):
             kind = _start(incident, course, score, timing)
     if kind == UNCHANGED:

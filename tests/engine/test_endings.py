@@ -172,3 +172,31 @@ def test_a_count_that_was_always_zero_recovers_at_zero(detector, minutes):
     times = clock(1)
     values = 60 * during(times, 3 * HOUR, minutes * MINUTE)
     assert incidents(detector, times, value=values) == [recovered(3 * HOUR, minutes * MINUTE)]
+
+
+@pytest.mark.parametrize("step", [MINUTE, 5 * MINUTE])
+@pytest.mark.parametrize(("share", "start", "hours"), [(0, 160, 15), (0.4, 160, 12), (0.5, 154, 20), (0, 62, 4)])
+def test_a_loss_of_traffic_lasts_through_the_quiet_of_the_night(share, start, hours, step):
+    times, start = clock(9, step), start * HOUR
+    usual = 510 + (500 if share == 0 else 350) * np.sin(2 * np.pi * (times / DAY - 1 / 3))
+    for seed in range(3):
+        values = np.random.default_rng(seed).poisson(usual) * np.where(during(times, start, hours * HOUR), share, 1)
+        ((began, end, how),) = incidents(AUTO, times, after=start, value=values)
+        assert (began, how) == (start, "recovered")
+        assert 0 < end - (start + hours * HOUR) <= 2 * HOUR
+
+
+@pytest.mark.parametrize("step", [MINUTE, 5 * MINUTE])
+@pytest.mark.parametrize("kind", ["errors", "latency", "cpu", "ratio"])
+def test_a_noisy_fault_is_one_incident(kind, step):
+    times, start = clock(6, step), 100 * HOUR
+    faulty = during(times, start, 6 * HOUR)
+    for random in map(np.random.default_rng, range(3)):
+        draws = random.normal(size=len(times))
+        values = {
+            "errors": np.where(faulty, 30 + 5 * draws, abs(1 + 0.3 * draws)),
+            "latency": np.exp(4 + 0.25 * draws) * np.where(faulty, 8, 1),
+            "cpu": np.where(faulty, (85 + 10 * draws).clip(0, 100), 40 + 2 * draws),
+            "ratio": random.binomial(200, np.where(faulty, 0.3, 0.01)) / 200,
+        }[kind]
+        assert [how for _, _, how in incidents(AUTO, times, after=start, value=values)] == ["recovered"]

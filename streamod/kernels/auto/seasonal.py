@@ -5,7 +5,7 @@ import numpy as np
 from streamod.core.arrays import Floats, Record
 from streamod.kernels.auto.band import Band
 from streamod.kernels.auto.memory import HOUR, JUMPED, KEPT_HOURS, UNSEEN, cell, wide
-from streamod.kernels.auto.rhythm import FIRST_DAYS, insert, median
+from streamod.kernels.auto.rhythm import insert, median
 from streamod.kernels.compile import step
 
 SMALL_SHIFT = 0.3, 1.3  # widths; a shift between these may have gone unreported
@@ -31,7 +31,7 @@ def _median_level(memory: Record, now: int, hours_back: int, ranked: Floats) -> 
         place = cell(now, 24 * day + hours_back)
         if memory["hour_kind"][place] != UNSEEN:
             count = insert(ranked, count, wide(memory["hour_level"][place]))
-    return float(memory["origin"] + median(ranked, count) * memory["unit"]) if count >= FIRST_DAYS else np.nan
+    return float(memory["origin"] + median(ranked, count) * memory["unit"]) if count else np.nan
 
 
 @step
