@@ -122,8 +122,8 @@ def test_node_exporter_through_prometheus_by_remote_write_and_promql(serve, tmp_
     pushed.process.wait_until(lambda: pushed.process.alerts)
     publish("")
     pushed.process.wait_until(lambda: len(pushed.process.alerts) > 1)
-    changes = [(alert["name"], alert["status"]) for alert in pushed.process.alerts]
-    assert changes == [("demo_queue", "firing"), ("demo_queue", "resolved")]
+    changes = [(alert["name"], "stopped reporting" in alert["summary"]) for alert in pushed.process.alerts]
+    assert changes == [("demo_queue", False), ("demo_queue", True)]
     assert "recoverable" not in prometheus.log
 
     end = time.time() // 60 * 60

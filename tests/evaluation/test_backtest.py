@@ -9,6 +9,7 @@ import pytest
 from streamod.cli import progress
 from streamod.config.arguments import Arguments, config_from
 from streamod.evaluation.backtest import Request, run_backtest
+from streamod.formats import frames
 from streamod.sources import file
 from tests.evaluation.histories import START, ZSCORE, history, moment, save
 from tests.support.commands import backtest, command
@@ -64,7 +65,7 @@ def test_rows_are_kept_only_when_asked_for(tmp_path):
 
 def test_memory_grows_with_neither_rows_nor_incidents(tmp_path, monkeypatch):
     monkeypatch.setattr(file, "_PARQUET_ROWS", 2000)
-    monkeypatch.setattr("streamod.formats.frames._SURVEYED_ROWS", 2000)
+    monkeypatch.setattr(frames.surveyed_rows, "__defaults__", (2000, 16))
 
     def peak(rows):
         history(rows=rows).drop("label").write_parquet(path := tmp_path / "history.parquet")

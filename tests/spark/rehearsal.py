@@ -54,7 +54,7 @@ class _GroupState:
         (self._states[self._key],) = value
 
     def getCurrentProcessingTimeMs(self):  # noqa: N802
-        return self._now * 1000
+        return (START + self._now) * 1000
 
 
 class Rehearsal:
@@ -68,7 +68,7 @@ class Rehearsal:
     def restarted(self, buckets=None, **changes):
         return Rehearsal(buckets or self.job.placement.buckets, self.job.live, self.states, **self.config | changes)
 
-    def send(self, table, now=START):
+    def send(self, table, now=0):
         """Spreads the rows over three partitions at random."""
         shuffled = table.sample(fraction=1.0, shuffle=True, seed=0)
         parts = [shuffled.gather_every(3, offset).to_arrow().to_batches() for offset in range(3)]
@@ -77,7 +77,7 @@ class Rehearsal:
     def wait(self, now):
         return self.read(None, [], now)
 
-    def read(self, reader, partitions, now=START):
+    def read(self, reader, partitions, now=0):
         groups = defaultdict(list, {key: [] for key in self.states})
         for number, batches in enumerate(partitions):
             for batch in pickle.loads(pickle.dumps(reader))(batches, number):
