@@ -17,7 +17,7 @@ from scipy.signal import lfilter
 
 from streamod.config.load import parse_config
 from streamod.core.batch import Export, Samples
-from streamod.core.exported import Exported, traits_for
+from streamod.core.traits import Exported, traits_for
 from streamod.runtime.assembly import build_engine
 
 STARTER = Path(__file__).parents[1] / "configs" / "node_exporter.yaml"

@@ -30,9 +30,9 @@ from streamod.core.batch import Samples
 from streamod.core.errors import StreamodError
 from streamod.formats.clocks import RowClock
 from streamod.formats.options import FieldOptions
-from streamod.formats.otlp import parse_request, to_samples
+from streamod.formats.otlp.decoder import parse_request, to_samples
+from streamod.formats.prometheus.remote_write import WriteDecoder
 from streamod.formats.reader import LineReader, Stream
-from streamod.formats.remote_write import WriteDecoder
 
 HANG_SECONDS = 600
 TOKENS = [

@@ -16,7 +16,7 @@ import polars as pl
 
 from benchmarks import noise
 from benchmarks.harness import STREAMOD, write_config
-from streamod.detectors.auto import AutoSettings
+from streamod.detectors.auto.model import AutoSettings
 from streamod.evaluation.measures import EventCounts, count_events, learning_rows, nab_score
 
 SENSITIVITIES = (0.8, 0.9, 0.95, 1.05, 1.1, 1.2)

@@ -19,12 +19,12 @@ if TYPE_CHECKING:
     from streamod.api.river_detectors import Joint as Joint
     from streamod.api.river_detectors import OneClassSVM as OneClassSVM
     from streamod.api.river_detectors import ZScore as ZScore
-    from streamod.aspects.case import Case as Case
-    from streamod.aspects.ipath import IsolationPath as IsolationPath
-    from streamod.aspects.search import Beam as Beam
-    from streamod.aspects.search import Exhaustive as Exhaustive
     from streamod.core.errors import ConfigError as ConfigError
     from streamod.core.errors import InputError as InputError
+    from streamod.explanation.case import Case as Case
+    from streamod.explanation.isolation_path import IsolationPath as IsolationPath
+    from streamod.explanation.search import Beam as Beam
+    from streamod.explanation.search import Exhaustive as Exhaustive
 else:
     # Each name is imported on first use, so that the command line pays for neither pandas nor river.
     _HOMES = {
@@ -34,9 +34,9 @@ else:
             "api.explanation": "explain",
             "api.monitor": "Monitor Update",
             "api.river_detectors": "Auto Gaussian HalfSpaceTrees IsolationForest Joint OneClassSVM ZScore",
-            "aspects.case": "Case",
-            "aspects.ipath": "IsolationPath",
-            "aspects.search": "Beam Exhaustive",
+            "explanation.case": "Case",
+            "explanation.isolation_path": "IsolationPath",
+            "explanation.search": "Beam Exhaustive",
             "core.errors": "ConfigError InputError",
         }.items()
         for name in names.split()

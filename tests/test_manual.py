@@ -16,8 +16,8 @@ from streamod.cli.main import main
 from streamod.config.load import parse_config
 from streamod.core.alert import Alert
 from streamod.core.series import Series
-from streamod.sinks import slack
-from streamod.sinks.webhook_outbox import Letter
+from streamod.sinks.notifiers import slack
+from streamod.sinks.notifiers.webhook_outbox import Notification
 from tests.support.programs import program, streamod
 from tests.support.sandbox import ROOT, Sandbox, write_examples
 
@@ -145,7 +145,7 @@ def test_the_alert_line_is_a_real_one(sandbox):
 def test_the_slack_messages_are_real_ones():
     def letter(name, host, severity, change="started", summary=""):
         alert = Alert(change, severity, "cpu", Series(name, {"host": str(host)}), 1772360100, 0, summary, score=7.5)
-        return Letter(alert.id, orjson.dumps(alert.line()).decode(), "https://streamod.example.com/#series=1")
+        return Notification(alert.id, orjson.dumps(alert.line()).decode(), "https://streamod.example.com/#series=1")
 
     message, digest = blocks("delivery", "text")
     one, worst = re.findall("CRITICAL: (.*)", message + digest)

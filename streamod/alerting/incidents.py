@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamod.alerting.baseline_kernel import BASELINE
+from streamod.alerting.incidents_kernel import CALM, CHANGE, COURSE, FIRING, INCIDENT, RECOVERED, RESUMED, advance
 from streamod.alerting.summary import summarise, summarise_ending
 from streamod.core.alert import Alert, Cause, Change, Resolution, Severity
 from streamod.core.arrays import Floats, Ids, Indices, LaterState, Records, State, Stateful
 from streamod.core.report import Scored
 from streamod.core.scores import Scores
 from streamod.core.series import Series
-from streamod.kernels.baseline import BASELINE
-from streamod.kernels.incidents import CALM, CHANGE, COURSE, FIRING, INCIDENT, RECOVERED, RESUMED, advance
 
 _KINDS: tuple[tuple[Change, Resolution | None], ...] = (
     ("started", None),

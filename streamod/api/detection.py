@@ -16,7 +16,7 @@ from streamod.core.durations import Span
 from streamod.core.errors import InputError
 from streamod.core.report import Scored
 from streamod.engine.warm_up import splitting_label
-from streamod.sources.file import Files, FileSettings
+from streamod.sources.file.source import Files, FileSettings
 
 
 def detect(data: Data | FilePath, detector: DetectorBlock = None, **keys: Any) -> pd.DataFrame:
@@ -71,7 +71,7 @@ class _Backfill(Monitor):
     def _review(self) -> None:
         if not self._accepted:
             raise InputError(f"no sample could be read: {self._first_rejection or 'no column holds a number'}")
-        for doubt in self._engine.doubts() or self._cold_series():
+        for doubt in self._engine.diagnostics() or self._cold_series():
             warn(doubt)
 
     def _cold_series(self) -> list[str]:

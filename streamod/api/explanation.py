@@ -12,10 +12,10 @@ import pandas as pd
 from streamod.api.keys import SOURCE_KEYS, config_of, field_name, field_options, split_keys
 from streamod.api.peers import Survey
 from streamod.api.tables import Data, FrameReader, as_frame
-from streamod.aspects.case import Case, OwnScore
-from streamod.aspects.ipath import IsolationPath
-from streamod.aspects.search import Search, choose_search
 from streamod.core.errors import ConfigError, suggest
+from streamod.explanation.case import Case, OwnScore
+from streamod.explanation.isolation_path import IsolationPath
+from streamod.explanation.search import Search, choose_search
 
 
 def explain(

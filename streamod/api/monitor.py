@@ -25,8 +25,8 @@ from streamod.core.errors import ConfigError, InputError
 from streamod.core.report import Report
 from streamod.detectors.base import ModelSettings
 from streamod.engine.apart import scored_apart
-from streamod.engine.watch import Watch
-from streamod.joins.feature_join import FeatureJoin
+from streamod.engine.detector_runner import DetectorRunner
+from streamod.join.feature_join import FeatureJoin
 from streamod.runtime.assembly import build_engine
 
 DetectorBlock = str | Mapping[str, Any] | None
@@ -60,7 +60,7 @@ class Monitor:
         self._first_rejection, self._accepted = "", 0
         self._engine, self._reader = build_engine(config), FrameReader(field_options(config))
         (watch,) = self._engine.detectors
-        assert isinstance(watch, Watch)
+        assert isinstance(watch, DetectorRunner)
         self._watch, self._origins = watch, Origins(self._engine, watch)
         self._overlap, self._rows_given, self._series_checked = Overlap(self._engine), 0, 1
         self._labels = LabelColumns(watch.settings.name)
@@ -76,7 +76,7 @@ class Monitor:
         update = self._score(frame, zip(fresh, (rows for _, rows in blocks), strict=True), is_last=False)
         self._rows_given += len(frame)
         if self._rows_given >= _ROWS_TO_JUDGE_BY > self._rows_given - len(frame):
-            for doubt in self._watch.router.doubts():
+            for doubt in self._watch.router.diagnostics():
                 warn(f"detector {self._watch.settings.name} {doubt}")
         return update
 

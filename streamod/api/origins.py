@@ -10,8 +10,8 @@ import polars as pl
 from streamod.core.arrays import Floats, Ids, Indices
 from streamod.core.batch import Samples
 from streamod.core.report import Report, Scored
+from streamod.engine.detector_runner import DetectorRunner
 from streamod.engine.engine import REPLAY, Engine
-from streamod.engine.watch import Watch
 
 UNKNOWN = -1
 
@@ -27,7 +27,7 @@ class Trace(NamedTuple):
 class Origins:
     """Rows count from 0 in the table at hand. Those kept from earlier tables follow on."""
 
-    def __init__(self, engine: Engine, watch: Watch) -> None:
+    def __init__(self, engine: Engine, watch: DetectorRunner) -> None:
         self._engine, self._watch = engine, watch
         self._traces: list[Trace] = []
         self._waiting = Trace(np.zeros(0, np.int32), np.zeros(0), np.zeros(0, np.int64))

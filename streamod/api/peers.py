@@ -17,8 +17,8 @@ from streamod.core.text import excerpt, plural
 from streamod.engine.cardinality import most_varied_label
 from streamod.engine.fingerprints import FingerprintCache
 from streamod.formats.options import FieldOptions
-from streamod.formats.times import TimeReader
-from streamod.kernels.lookup import UNWANTED
+from streamod.formats.table.times import TimeReader
+from streamod.jit.lookup_kernel import UNWANTED
 
 MOST_SERIES = 1_000_000
 MOST_CELLS = 200_000_000

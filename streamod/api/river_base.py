@@ -14,7 +14,7 @@ import numpy as np
 from river.base import AnomalyDetector
 
 from streamod.api.keys import config_of
-from streamod.api.lane import Lane, Row
+from streamod.api.one_row import Row, RowFeeder
 from streamod.api.warning import warn
 from streamod.core.errors import InputError
 from streamod.core.text import excerpt
@@ -79,7 +79,7 @@ class EachAlone(_Detector):
 
     def _start(self) -> None:
         self._settings = self._settings_for([])
-        self._lanes: dict[Hashable, Lane] = {}
+        self._lanes: dict[Hashable, RowFeeder] = {}
 
     def score_one(self, x: Features, t: Time = None) -> float:
         """Above 1 is anomalous, and 0 stands for no score yet. Without times `t`, rows are a second apart."""
@@ -104,7 +104,7 @@ class EachAlone(_Detector):
                 self._check_names(x, ())
                 if isfinite(value := _number(x, name)):
                     if name not in self._lanes:
-                        self._lanes[name] = Lane(self._settings, 1)
+                        self._lanes[name] = RowFeeder(self._settings, 1)
                     self._lanes[name].learn(value, time)
 
 
@@ -149,7 +149,7 @@ class Together(_Detector):
         if len(names) > MAX_FEATURES:
             raise InputError(f"more than {MAX_FEATURES:,} features; list those that count under 'features'")
         kept = 0 if self._listed else REPLAYED_ROWS
-        self._lane, self._names = Lane(self._settings_for(names or ["value"]), len(names) or 1, kept), names
+        self._lane, self._names = RowFeeder(self._settings_for(names or ["value"]), len(names) or 1, kept), names
         self._pick: Callable[[Features], Row] = itemgetter(*names) if names else _no_value
         for time, *values in history:
             self._lane.learn((*values, *[nan] * len(new)), time)

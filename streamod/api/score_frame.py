@@ -8,9 +8,9 @@ import pandas as pd
 from pandas.api.internals import create_dataframe_from_blocks  # type: ignore[import-not-found]
 
 from streamod.api.label_columns import NO_SLOT
+from streamod.api.score_frame_kernel import split_verdicts, to_microseconds
 from streamod.core.arrays import Floats, Indices
 from streamod.core.report import Scored
-from streamod.kernels.score_columns import split_verdicts, to_microseconds
 from streamod.sinks.score_table import NUMBER_COLUMNS
 
 _UTC = pd.DatetimeTZDtype("us", "UTC")

@@ -13,10 +13,10 @@ from streamod.api.keys import field_name
 from streamod.core.batch import Samples
 from streamod.core.errors import InputError
 from streamod.formats.clocks import RowClock
-from streamod.formats.columns import NAME_FIELDS, TIME_FIELDS
-from streamod.formats.frames import read_frame, survey_frame
 from streamod.formats.options import FieldOptions
-from streamod.formats.table import Table
+from streamod.formats.table.columns import NAME_FIELDS, TIME_FIELDS
+from streamod.formats.table.frames import read_frame, survey_frame
+from streamod.formats.table.reader import Table
 
 if TYPE_CHECKING:
     Data = pd.DataFrame | pd.Series[Any]

@@ -62,9 +62,9 @@ def _config(listen: str) -> "Config":
 
 
 def compile_joint() -> None:
-    from streamod.runtime.assembly import rehearse
+    from streamod.runtime.assembly import precompile
 
     prepare_for_imports()
     prepare_for_batches()
     config = _config("0")
-    rehearse(config.model_copy(update={"detectors": config.detectors[1:]}))
+    precompile(config.model_copy(update={"detectors": config.detectors[1:]}))

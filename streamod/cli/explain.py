@@ -67,11 +67,11 @@ def explain(
         raise click.UsageError("say which row to explain with either --row or --at")
     import orjson
 
-    from streamod.aspects.case import Case
-    from streamod.aspects.ipath import IsolationPath
-    from streamod.aspects.search import choose_search
     from streamod.cli.explain_input import read_peers
     from streamod.cli.explain_table import print_ranking
+    from streamod.explanation.case import Case
+    from streamod.explanation.isolation_path import IsolationPath
+    from streamod.explanation.search import choose_search
 
     peers = read_peers(file, row, at, **reading)
     case = Case(peers.values, peers.names, peers.row, IsolationPath(), weights)

@@ -9,8 +9,8 @@ from streamod.config.arguments import Arguments, config_from
 from streamod.core.errors import ConfigError, InputError
 from streamod.core.report import Report
 from streamod.core.status import Status
-from streamod.runtime.tally import Tally
-from streamod.sources.file import FileSettings
+from streamod.runtime.totals import RunTotals
+from streamod.sources.file.source import FileSettings
 
 
 def read_peers(
@@ -22,7 +22,7 @@ def read_peers(
     selector = config_of({"type": "zscore", "match": match}, {}).detectors[0].match
     survey = Survey(settings.open().read(as_written=True), selector)
     faults = [each for each in survey.rejections if each.reason != "missing_value"]
-    Tally(Status()).count("file", Report(rejections=faults))
+    RunTotals(Status()).count("file", Report(rejections=faults))
     if row is not None and any(each.reason == "line_too_long" for each in faults):
         raise InputError("the rows cannot be counted past a line that is too long; choose the row with --at")
     return survey.peers(survey.row_at(str(at), settings) if row is None else row)

@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from streamod.api.peers import Peers
-from streamod.aspects.ipath import IsolationPath, standardised
 from streamod.cli.explain_table import Ranking, heading
 from streamod.core.arrays import Floats
 from streamod.core.errors import ConfigError
 from streamod.core.text import printable
+from streamod.explanation.isolation_path import IsolationPath, standardised
 
 FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 _OTHERS, _OWN, _MUTED = "#4c78a8", "#d62728", "#666666"

@@ -9,11 +9,11 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from streamod.api.peers import Peers
-from streamod.aspects.case import Subspace
-from streamod.aspects.ipath import IsolationPath
 from streamod.core.alert import format_time
 from streamod.core.series import Series
 from streamod.core.text import plural, printable
+from streamod.explanation.case import Subspace
+from streamod.explanation.isolation_path import IsolationPath
 
 Ranking = Sequence[tuple[Subspace, float]]
 _BAR_CELLS = 12

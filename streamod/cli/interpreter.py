@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 
-from streamod.kernels.loading import start_without_blas
+from streamod.jit.loading import start_without_blas
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of glibc's `mallopt`
 

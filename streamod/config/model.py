@@ -6,20 +6,20 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, ValidationInfo, model_validator
 
+from streamod.checkpoint.settings import StateSettings
 from streamod.core.errors import suggest
 from streamod.core.registry import Registry
 from streamod.core.settings import Component, Settings
 from streamod.core.stage import Detector
 from streamod.detectors import DETECTORS
 from streamod.detectors.base import DetectorSettings
-from streamod.engine.heartbeats import Heartbeats, HeartbeatSettings
+from streamod.engine.heartbeats.alerts import Heartbeats, HeartbeatSettings
 from streamod.engine.limits import Limits
 from streamod.formats.options import FieldOptions
 from streamod.sinks import SINKS
 from streamod.sinks.base import SinkSettings
 from streamod.sources import SOURCES
 from streamod.sources.base import SourceSettings
-from streamod.state.settings import StateSettings
 from streamod.transforms import TRANSFORMS
 from streamod.transforms.base import TransformSettings
 

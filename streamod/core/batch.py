@@ -102,7 +102,7 @@ class Batch(NamedTuple):
         return Batch(self.ids[chosen], self.times[chosen], self.values[chosen], self.arrival)
 
 
-class Newcomers(NamedTuple):
+class NewSeries(NamedTuple):
     """Series that have just been given ids. Each stage sees them in turn, before their first sample."""
 
     ids: Ids

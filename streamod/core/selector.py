@@ -5,8 +5,8 @@ import warnings
 from collections.abc import Callable
 from unicodedata import normalize
 
-from streamod.core.exported import DETAIL, traits_of
 from streamod.core.series import Series
+from streamod.core.traits import DETAIL, traits_of
 
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`"""
 _MATCHER = re.compile(rf"""\s*({_QUOTED}|[^\s=!~,"'{{}}]+)\s*(=~|!~|!=|=)\s*({_QUOTED})\s*(?:,|$)""")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from streamod.core.alert import Alert
 from streamod.core.arrays import Ids, Indices, Stateful
-from streamod.core.batch import Batch, Newcomers, Rejection
+from streamod.core.batch import Batch, NewSeries, Rejection
 from streamod.core.report import Report
 from streamod.core.series import Series
 
@@ -38,7 +38,7 @@ class Stage(Stateful, ABC):
         return 0
 
     @abstractmethod
-    def adopt(self, newcomers: Newcomers) -> None:
+    def adopt(self, new_series: NewSeries) -> None:
         """Gets ready for samples with these ids, wanted or not."""
 
     def resume(self, resumption: Resumption, report: Report) -> None:
@@ -65,12 +65,12 @@ class Transform(Stage):
         return True
 
 
-class Made(NamedTuple):
+class Output(NamedTuple):
     batch: Batch
     positions: Indices  # in the batch that came in, of the sample that gave rise to each
 
 
-class Outlet(NamedTuple):
+class Downstream(NamedTuple):
     """How a transform reaches the stages after it. A last argument of True speaks of pulses."""
 
     position: int  # among the transforms
@@ -80,19 +80,19 @@ class Outlet(NamedTuple):
     namer: Callable[[], Callable[[int], Series]]  # gives a look-up of ids as they are now
 
 
-class Maker(Transform):
+class Aggregator(Transform):
     """A transform that makes new series, which only later stages see."""
 
-    outlet: Outlet
+    outlet: Downstream
     shares = False  # whether it also sees series that an earlier transform claimed
-    gives_pulses = False  # whether silence is judged by its pulses, since its output goes on without input
+    gives_heartbeats = False  # whether silence is judged by its pulses, since its output goes on without input
 
     @abstractmethod
     def claim(self, series: Series) -> str | None:
         """None if later stages see the series too. Series with one claim and equal needed labels are treated alike."""
 
     @abstractmethod
-    def make(self, batch: Batch, report: Report) -> Made | None: ...
+    def make(self, batch: Batch, report: Report) -> Output | None: ...
 
     @abstractmethod
     def tick(self, source: str, now: float) -> Batch | None:
@@ -120,7 +120,7 @@ class Maker(Transform):
         """Those since it was last asked."""
         return []
 
-    def doubts(self) -> list[str]:
+    def diagnostics(self) -> list[str]:
         """After a run: reasons why it may have made nothing."""
         return []
 
@@ -130,7 +130,7 @@ class Detector(Stage):
 
     router: Stateful  # all that it keeps by series id, which is made anew after a change of config
     keep_gone_for = 0.0  # seconds that it needs a series after its stale marker
-    takes_pulses = False  # whether it asks when the input of an aggregate came, in place of what came out
+    takes_heartbeats = False  # whether it asks when the input of an aggregate came, in place of what came out
 
     @abstractmethod
     def process(self, batch: Batch, report: Report) -> None: ...
@@ -161,9 +161,9 @@ class Detector(Stage):
         """What it has learned outside arrays, as JSON values."""
         return None
 
-    def take_notes(self, notes: Any) -> None:
+    def restore_json(self, notes: Any) -> None:
         """Restores that."""
 
-    def doubts(self) -> list[str]:
+    def diagnostics(self) -> list[str]:
         """After a run: reasons why this detector could not have alerted."""
         return []

@@ -10,14 +10,14 @@ if TYPE_CHECKING:  # shell completion lists the names, and must not wait for num
 DETECTORS: "Registry[DetectorSettings]" = Registry(
     "detector",
     {
-        "gaussian": "gaussian:GaussianSettings",
-        "auto": "auto:AutoSettings",
-        "half_space_trees": "half_space_trees:HalfSpaceTreesSettings",
-        "isolation_forest": "isolation_forest:IsolationForestSettings",
-        "one_class_svm": "one_class_svm:OneClassSvmSettings",
-        "river": "river:RiverSettings",
-        "zscore": "zscore:ZScoreSettings",
-        "joint": "joint:JointSettings",
-        "silence": "silence:SilenceSettings",
+        "gaussian": "gaussian.model:GaussianSettings",
+        "auto": "auto.model:AutoSettings",
+        "half_space_trees": "forest.half_space_trees:HalfSpaceTreesSettings",
+        "isolation_forest": "forest.isolation_forest:IsolationForestSettings",
+        "one_class_svm": "svm.model:OneClassSvmSettings",
+        "river": "river.model:RiverSettings",
+        "zscore": "zscore.model:ZScoreSettings",
+        "joint": "joint.model:JointSettings",
+        "silence": "silence.detector:SilenceSettings",
     },
 )

@@ -9,7 +9,7 @@ from streamod.core.durations import format_duration
 from streamod.core.report import Report
 from streamod.core.series import Series
 from streamod.core.targets import workload_of
-from streamod.engine.watch import Watch
+from streamod.engine.detector_runner import DetectorRunner
 
 CHECK_SECONDS = 10.0
 SETTLE_SECONDS = 60.0  # a target that comes back need not send all its series at once
@@ -20,7 +20,7 @@ MOST_NEW_REPLICAS = 20_000  # the newest series that are searched for a replacem
 class Absences:
     """Of one detector."""
 
-    def __init__(self, watch: Watch) -> None:
+    def __init__(self, watch: DetectorRunner) -> None:
         self._watch = watch
         self._checked_at = -np.inf
         self._left_behind: dict[bytes, float] = {}  # since when the target of each series has reported without it

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from streamod.core.arrays import Floats
-from streamod.formats.zones import utc_offsets
+from streamod.core.zones import utc_offsets
 
 _DAY = 86400
 

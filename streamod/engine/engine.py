@@ -10,16 +10,16 @@ from streamod.core.arrays import Flags, Ids
 from streamod.core.batch import Arrival, Batch, Samples
 from streamod.core.report import Report
 from streamod.core.series import Series
-from streamod.core.stage import Detector, Maker, Resumption
+from streamod.core.stage import Aggregator, Detector, Resumption
 from streamod.detectors.base import DetectorSettings, ModelSettings
 from streamod.engine.absence import Absences
-from streamod.engine.chain import Chain
-from streamod.engine.heartbeats import Heartbeats, HeartbeatSettings
+from streamod.engine.detector_runner import DetectorRunner
+from streamod.engine.heartbeats.alerts import Heartbeats, HeartbeatSettings
 from streamod.engine.limits import Limits
-from streamod.engine.watch import Watch
+from streamod.engine.topology import Topology
+from streamod.transforms.aggregate.defaults import EventWindows
 from streamod.transforms.base import TransformSettings
-from streamod.transforms.events import EventWindows
-from streamod.transforms.rate import Rate
+from streamod.transforms.rate.transform import Rate
 
 REPLAY = Arrival()
 
@@ -32,10 +32,10 @@ class Engine:
         self._limits = limits
         self.transforms = [EventWindows(transforms), *(settings.build() for settings in transforms)]
         self.detectors = detectors
-        self.chain = Chain(self.transforms, detectors, limits, self._release)
+        self.chain = Topology(self.transforms, detectors, limits, self._release)
         self.table = self.chain.table
         self.heartbeats = Heartbeats(HeartbeatSettings(enabled=False))
-        self._absences = [Absences(detector) for detector in detectors if isinstance(detector, Watch)]
+        self._absences = [Absences(detector) for detector in detectors if isinstance(detector, DetectorRunner)]
         self._keep_gone_for = max((detector.keep_gone_for for detector in detectors), default=0.0)
 
     def watch_senders(self, heartbeats: Heartbeats | None) -> None:
@@ -76,9 +76,9 @@ class Engine:
             detector.finish(report)
         return report
 
-    def train(self, watch: Watch, history: Iterable[Samples]) -> Iterable[Report]:
+    def train(self, watch: DetectorRunner, history: Iterable[Samples]) -> Iterable[Report]:
         """Has one detector learn history, through transforms of its own so that live counters start afresh."""
-        school = Engine(self.transform_settings, [Watch(watch.settings, teaches=watch)], self._limits)
+        school = Engine(self.transform_settings, [DetectorRunner(watch.settings, teaches=watch)], self._limits)
         yield from map(school.process, history)
         yield school.finish()
 
@@ -97,17 +97,17 @@ class Engine:
     def forget_models(self, ids: Ids, report: Report) -> None:
         """Has detectors meet these series as if for the first time."""
         for detector in self.detectors:
-            if isinstance(detector, Watch):
+            if isinstance(detector, DetectorRunner):
                 detector.end_changed(ids, report)
             detector.release(ids, report)
-        self.chain.adopt(self.table.newcomers(ids))
+        self.chain.adopt(self.table.new_series(ids))
 
     def open_incidents(self) -> list[Alert]:
         return [alert for each in self.detectors for alert in each.open_incidents()] + self.heartbeats.open_incidents()
 
-    def doubts(self) -> list[str]:
-        makers = [transform for transform in self.transforms if isinstance(transform, Maker)]
-        return [doubt for stages in (makers, self.detectors) for stage in stages for doubt in stage.doubts()]
+    def diagnostics(self) -> list[str]:
+        makers = [transform for transform in self.transforms if isinstance(transform, Aggregator)]
+        return [doubt for stages in (makers, self.detectors) for stage in stages for doubt in stage.diagnostics()]
 
     def _detect(self, batches: Iterable[Batch], report: Report) -> None:
         for batch in batches:
@@ -130,4 +130,4 @@ class Engine:
 
 
 def build_detector(settings: DetectorSettings) -> Detector:
-    return Watch(settings) if isinstance(settings, ModelSettings) else settings.detector()
+    return DetectorRunner(settings) if isinstance(settings, ModelSettings) else settings.detector()

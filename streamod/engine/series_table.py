@@ -6,22 +6,22 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from streamod.core.arrays import Ids, State, Stateful
-from streamod.core.batch import Arrival, Batch, Newcomers, Rejection, Samples
-from streamod.core.exported import COUNTER, DECLARED, OWN, Exported, traits_of
-from streamod.core.marks import is_marked
+from streamod.core.batch import Arrival, Batch, NewSeries, Rejection, Samples
+from streamod.core.metadata import has_metadata
 from streamod.core.report import Report
 from streamod.core.series import Series, Slots
 from streamod.core.stage import Resumption, Stage
-from streamod.engine.ahead import EXPORT_LEAP, LEAP, AheadFilter
+from streamod.core.traits import COUNTER, DECLARED, OWN, Exported, traits_of
 from streamod.engine.cardinality import most_varied_label
-from streamod.engine.export_screen import ExportScreen
 from streamod.engine.fingerprints import FingerprintCache
 from streamod.engine.idling import find_overdue
+from streamod.engine.intake.exports import ExportScreen
+from streamod.engine.intake.exports_kernel import EXPORT
+from streamod.engine.intake.future import EXPORT_LEAP, LEAP, AheadFilter
 from streamod.engine.limits import Limits
-from streamod.kernels import rate
-from streamod.kernels.activity import ACTIVITY, note_arrivals
-from streamod.kernels.exports import EXPORT
-from streamod.kernels.lookup import OVERSIZED, REFUSED, UNWANTED
+from streamod.jit.activity_kernel import ACTIVITY, note_arrivals
+from streamod.jit.lookup_kernel import OVERSIZED, REFUSED, UNWANTED
+from streamod.transforms.rate import kernel as rate
 
 MAX_LABELS = 100
 MAX_KEY_BYTES = 16_384  # of a name and its labels together
@@ -116,11 +116,11 @@ class SeriesTable(Stateful):
         found = (self.ids.find(series.key()) for series in outputs)
         return np.array([UNWANTED if each is None else each for each in found], np.int32)
 
-    def newcomers(self, ids: Ids) -> Newcomers:
+    def new_series(self, ids: Ids) -> NewSeries:
         """Series that are held, as the stages saw them when they were new."""
         keys, traits = [self.ids.keys[each] for each in ids.tolist()], self.state["exports"]["traits"][ids]
         series = [Exported.of(*Series.from_key(key), each) for key, each in zip(keys, traits.tolist(), strict=True)]
-        return Newcomers(ids, list(series), keys, traits & COUNTER > 0, len(self.ids.keys))
+        return NewSeries(ids, list(series), keys, traits & COUNTER > 0, len(self.ids.keys))
 
     def overdue(self, source: str, now: float, keep_gone_for: float = 0.0) -> tuple[Ids, Ids]:
         """The series of a live source that have just gone stale, and those idle long enough to forget."""
@@ -168,7 +168,7 @@ class SeriesTable(Stateful):
         if not len(ids):
             return
         # The input of an aggregate may stand for many senders, and its windows judge their times.
-        shared = np.array([is_marked(self.ids.keys[each]) for each in ids.tolist()]) & (activity["pause"][ids] > 0)
+        shared = np.array([has_metadata(self.ids.keys[each]) for each in ids.tolist()]) & (activity["pause"][ids] > 0)
         activity["seen"][ids[shared]], ids = False, ids[~shared]
         if len(ids):
             problem = "was dated far ahead of the samples that follow it, so its series learns afresh"
@@ -223,7 +223,7 @@ class SeriesTable(Stateful):
         self.state["cost"][ids] = costs
         self.state["exports"]["traits"][ids] = traits
         self.state["counters"]["chosen"][ids] = is_rate = traits & COUNTER > 0
-        self._stage.adopt(Newcomers(ids, series, keys, is_rate, limit))
+        self._stage.adopt(NewSeries(ids, series, keys, is_rate, limit))
 
     def _declare(self, known: int, traits: int) -> None:
         """The first declared type replaces a guess, and then stands, so that two senders cannot take turns."""

@@ -15,8 +15,8 @@ from streamod.evaluation.labelling import Labelling, mention_answers, without_an
 from streamod.evaluation.recorder import Recorder
 from streamod.evaluation.replay import Progress, Replay
 from streamod.evaluation.result import Backtest
-from streamod.evaluation.roster import days_covered
 from streamod.evaluation.scorecard import judge
+from streamod.evaluation.series_index import days_covered
 from streamod.runtime.assembly import build_engine
 
 log = logging.getLogger(__name__)

@@ -15,12 +15,12 @@ from streamod.core.durations import format_duration, parse_duration
 from streamod.core.errors import ConfigError
 from streamod.core.text import excerpt
 from streamod.formats.options import FieldOptions
-from streamod.formats.times import TimeReader
+from streamod.formats.table.times import TimeReader
 from streamod.sources.base import Feed, Source, SourceSettings
-from streamod.sources.file import FileSettings
+from streamod.sources.file.source import FileSettings
 
 if TYPE_CHECKING:  # its HTTP client is slow to import
-    from streamod.sources.prometheus import PrometheusSettings
+    from streamod.sources.prometheus.query import PrometheusSettings
 
 DEFAULT_RANGE = "30d"
 log = logging.getLogger(__name__)

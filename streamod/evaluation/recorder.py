@@ -11,14 +11,14 @@ from streamod.core.report import Scored
 from streamod.core.series import Series
 from streamod.detectors.base import DetectorSettings
 from streamod.evaluation.result import RAISED, DetectorResult, Incident, Noisy, TopSample, Trace
-from streamod.evaluation.roster import Roster, group_rows
+from streamod.evaluation.series_index import SeriesIndex, group_rows
 
 
 class Recorder:
     def __init__(self, settings: DetectorSettings, top: int, keep_rows: bool, keep_band: bool) -> None:
         """Without `keep_rows` it keeps only totals and the `top` of each list, so its memory stays flat."""
         self._settings, self._top, self._keep_rows, self._keep_band = settings, top, keep_rows, keep_band
-        self.roster = Roster()
+        self.roster = SeriesIndex()
         self._scored = self._critical = 0
         self._top_samples: list[TopSample] = []
         self._counts = Counter[bytes]()

@@ -15,7 +15,7 @@ from streamod.core.status import Status
 from streamod.core.text import printable
 from streamod.engine.engine import Engine
 from streamod.runtime.intake import Delivered, Intake, Tick
-from streamod.runtime.tally import Tally
+from streamod.runtime.totals import RunTotals
 from streamod.sources.base import SourceSettings
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ class Replay:
         self._sources = sources
         self._progress = progress
         self._status = Status()
-        self._tally = Tally(self._status)
+        self._tally = RunTotals(self._status)
         self.inputs: list[str] = []
         self.complete = True
         self.start, self.end = np.inf, -np.inf
@@ -76,5 +76,5 @@ class Replay:
         if not self.samples:
             cause = self._tally.first_rejection or ("the input is empty" if self.complete else "")
             raise InputError(": ".join(filter(None, ["no sample could be read", cause])))
-        for doubt in engine.doubts():
+        for doubt in engine.diagnostics():
             log.warning("%s", printable(doubt))

@@ -9,7 +9,7 @@ import numpy as np
 from streamod.core.arrays import Floats, Ids, Indices
 from streamod.core.batch import Samples
 from streamod.core.series import Series, Slots
-from streamod.evaluation.roster import group_rows
+from streamod.evaluation.series_index import group_rows
 
 
 class Claim(NamedTuple):

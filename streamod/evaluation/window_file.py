@@ -16,9 +16,9 @@ from streamod.core.text import excerpt, plural, printable
 from streamod.evaluation.truth import Claim, Truth
 from streamod.evaluation.window_table import END, SERIES, START, Row, read_rows
 from streamod.evaluation.window_times import read_windows
-from streamod.formats.columns import NAME_FIELDS, written_series
 from streamod.formats.options import FieldOptions
-from streamod.formats.truth import TRUTH_WORDS
+from streamod.formats.table.columns import NAME_FIELDS, written_series
+from streamod.formats.table.truth import TRUTH_WORDS
 
 _FLAG = re.compile(r"(is[ _]?)?(label|anomaly|anomalous|outlier|abnormal)", re.IGNORECASE)
 log = logging.getLogger(__name__)

@@ -14,9 +14,9 @@ import polars as pl
 
 from streamod.core.errors import ConfigError, InputError
 from streamod.core.text import excerpt
-from streamod.formats.cells import texts, tidy
-from streamod.formats.columns import LABEL_OBJECTS, TIME_FIELDS
-from streamod.formats.csv_layout import MOST_TITLE_LINES, SEPARATORS
+from streamod.formats.csv.layout import MOST_TITLE_LINES, SEPARATORS
+from streamod.formats.table.cells import texts, tidy
+from streamod.formats.table.columns import LABEL_OBJECTS, TIME_FIELDS
 from streamod.sources.file_bytes import starts_as_parquet, utf8_blocks
 
 MAX_BYTES = 64 << 20

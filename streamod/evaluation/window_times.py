@@ -13,7 +13,7 @@ from streamod.core.errors import ConfigError
 from streamod.core.text import excerpt
 from streamod.evaluation.window_table import DAYS, END, START, Row
 from streamod.formats.options import FieldOptions
-from streamod.formats.times import TimeReader
+from streamod.formats.table.times import TimeReader
 
 INSTANT = 0.001  # seconds by which a day ends before the next begins
 _DATED = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{2,4}([T ,]|$)|1\d{9}(\d{3})*$")

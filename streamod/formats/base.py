@@ -11,7 +11,7 @@ from streamod.core.arrays import Bytes, Flags, Indices
 from streamod.core.batch import Rejection, Samples
 from streamod.formats.clocks import Clock
 from streamod.formats.options import FieldOptions
-from streamod.kernels.words import count_byte
+from streamod.jit.words_kernel import count_byte
 
 Place = Callable[[int], str]  # a row or line of a block, in words such as "cpu.csv line 7"
 Cause = str | Callable[[int], str]  # what is wrong with a row

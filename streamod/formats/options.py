@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, field_validator
 
 from streamod.core.settings import Interval, Settings, TimeZone
-from streamod.formats.preview import Preview
+from streamod.formats.table.preview import Preview
 
 
 class FieldOptions(Settings):

@@ -15,7 +15,7 @@ from streamod.formats import FORMATS
 from streamod.formats.base import Block, Decoder, count_lines
 from streamod.formats.clocks import Clock
 from streamod.formats.encoding import KEEP_BYTES
-from streamod.formats.json_documents import RecordSplitter, splitter_for
+from streamod.formats.jsonl.documents import RecordSplitter, splitter_for
 from streamod.formats.options import FieldOptions
 from streamod.formats.recognise import dialect_of, format_of_lines
 

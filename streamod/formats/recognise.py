@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePath
 
-from streamod.formats.csv_layout import MOST_TITLE_LINES, has_number
+from streamod.formats.csv.layout import MOST_TITLE_LINES, has_number
 
 _EXTENSIONS = {
     ".csv": "csv",

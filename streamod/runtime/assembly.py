@@ -7,21 +7,21 @@ from pathlib import Path
 
 import numpy as np
 
+from streamod.checkpoint.archive import Checkpoint
+from streamod.checkpoint.engine_state import EngineState
 from streamod.config.model import Config
 from streamod.core.batch import Arrival, Samples
 from streamod.core.errors import InputError
 from streamod.core.selector import Selector
 from streamod.core.series import Series
 from streamod.core.status import Status
+from streamod.engine.detector_runner import DetectorRunner
 from streamod.engine.engine import Engine, build_detector
-from streamod.engine.watch import Watch
 from streamod.formats.options import FieldOptions
 from streamod.runtime.memory import within_memory
-from streamod.runtime.tally import Tally
-from streamod.sources.file import FileSettings
+from streamod.runtime.totals import RunTotals
+from streamod.sources.file.source import FileSettings
 from streamod.sources.file_bytes import StoppedError
-from streamod.state.archive import Checkpoint
-from streamod.state.learning import Learning
 
 log = logging.getLogger(__name__)
 
@@ -30,20 +30,20 @@ def build_engine(config: Config) -> Engine:
     return assemble(config).engine
 
 
-def assemble(config: Config, saved: Checkpoint | None = None, stopping: threading.Event | None = None) -> Learning:
+def assemble(config: Config, saved: Checkpoint | None = None, stopping: threading.Event | None = None) -> EngineState:
     """Trains the detectors that will not get their models from the checkpoint. `stopping` ends that with an error."""
     detectors = [build_detector(settings) for settings in config.detectors]
     engine = Engine(config.transforms, detectors, within_memory(config.limits))
     engine.watch_senders(config.heartbeats(detectors))
-    learning = Learning(engine, config.detectors)
+    learning = EngineState(engine, config.detectors)
     restored = learning.restored_detectors(saved) if saved else {}
     for index, detector in enumerate(engine.detectors):
-        if isinstance(detector, Watch) and detector.settings.train and index not in restored:
+        if isinstance(detector, DetectorRunner) and detector.settings.train and index not in restored:
             _train(engine, detector, config, stopping)
     return learning
 
 
-def rehearse(config: Config) -> None:
+def precompile(config: Config) -> None:
     """Loads or compiles the kernels on a throwaway engine, so that live samples never wait for that."""
     detectors = [settings.model_copy(update={"match": Selector()}) for settings in config.detectors]
     names = dict.fromkeys(name for settings in detectors for name in getattr(settings, "features", None) or ["value"])
@@ -61,10 +61,10 @@ def read_training(path: Path, config: Config) -> Iterator[Samples]:
     return FileSettings(path=path, **like.model_dump(include=set(FieldOptions.model_fields))).open().read()
 
 
-def _train(engine: Engine, watch: Watch, config: Config, stopping: threading.Event | None) -> None:
+def _train(engine: Engine, watch: DetectorRunner, config: Config, stopping: threading.Event | None) -> None:
     name, path = watch.settings.name, watch.settings.train
     assert path
-    tally = Tally(Status())
+    tally = RunTotals(Status())
     for report in engine.train(watch, read_training(path, config)):
         if stopping and stopping.is_set():
             raise StoppedError

@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from streamod.checkpoint.archive import Checkpoint
+from streamod.checkpoint.folder import StateFolder
 from streamod.core.errors import cause_of
 from streamod.core.status import Status
-from streamod.runtime.tally import Allowance
-from streamod.state.archive import Checkpoint
-from streamod.state.folder import StateFolder
+from streamod.runtime.totals import LogRateLimit
 
 WRITING_SHARE = 0.1  # of the time, at most
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ class CheckpointWriter:
         self._thread: threading.Thread | None = None
         self._finished_at = time.monotonic()
         self._took = 0.0
-        self._allowance = Allowance()
+        self._allowance = LogRateLimit()
         self.failing = False
 
     def is_due(self, interval: float) -> bool:

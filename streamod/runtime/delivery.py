@@ -11,7 +11,7 @@ from streamod.core.alert import Alert
 from streamod.core.errors import cause_of
 from streamod.core.report import Report
 from streamod.core.status import Status
-from streamod.runtime.tally import Allowance
+from streamod.runtime.totals import LogRateLimit
 from streamod.sinks.base import Sink
 
 QUEUE_ROWS = 500_000  # score rows; each batch of them weighs BATCH_ROWS more
@@ -50,7 +50,7 @@ class Delivery:
         self._time_allowed = 0.0
         self._closing = False
         self._asked: tuple[int, Future[Any]] | None = None  # after how many of the waiting reports
-        self._allowance = Allowance()
+        self._allowance = LogRateLimit()
         self._health = status.sinks[name]
         status.dropped[name] += 0
         self._thread = threading.Thread(target=self._work, name=f"sink {name}", daemon=True)

@@ -7,27 +7,27 @@ import threading
 from collections.abc import Callable, Collection
 from contextlib import ExitStack, closing
 
+from streamod.checkpoint.archive import Checkpoint
+from streamod.checkpoint.engine_state import EngineState
+from streamod.checkpoint.folder import StateFolder
 from streamod.config.model import Config
 from streamod.core.errors import ConfigError, InputError, StreamodError, describe_failure
 from streamod.core.report import Report
 from streamod.core.stage import Resumption
 from streamod.core.status import Status
 from streamod.core.text import printable
-from streamod.runtime.assembly import assemble, rehearse
+from streamod.runtime.assembly import assemble, precompile
 from streamod.runtime.checkpoints import CheckpointWriter
 from streamod.runtime.intake import Delivered, Intake, Tick, wall_clock
-from streamod.runtime.outlets import Outlets
-from streamod.runtime.tally import Tally
+from streamod.runtime.sink_group import SinkGroup
+from streamod.runtime.totals import RunTotals
 from streamod.sources.file_bytes import StoppedError
-from streamod.state.archive import Checkpoint
-from streamod.state.folder import StateFolder
-from streamod.state.learning import Learning
 
 log = logging.getLogger(__name__)
 
 
 class Pipeline:
-    _learning: Learning
+    _learning: EngineState
 
     def __init__(
         self, read_config: Callable[[], Config], stopping: threading.Event, reloading: threading.Event
@@ -38,9 +38,9 @@ class Pipeline:
         self._config = read_config()
         self._stopping = stopping
         self._reloading = reloading
-        self._tally = Tally(self.status)
+        self._tally = RunTotals(self.status)
         self._intake = Intake(self._handle, stopping)
-        self._outlets = Outlets(self.status, stopping)
+        self._outlets = SinkGroup(self.status, stopping)
         self._writer: CheckpointWriter | None = None
         self._resumed = self._checkpoint_wanted = False
 
@@ -77,7 +77,7 @@ class Pipeline:
         self._outlets.connect(config.sinks, bool(self._live))
         self._publish("", restored)
         if self._live and not self._stopping.is_set():
-            rehearse(config)
+            precompile(config)
         self._begin_reading()
 
     def _restore(self, saved: Checkpoint) -> Report:
@@ -201,7 +201,7 @@ class Pipeline:
         nothing_new = self._resumed and not self._tally.first_rejection
         if not (read_any or interrupted or self._source_failed or nothing_new):
             raise InputError(f"no sample could be read: {self._tally.first_rejection or 'the input is empty'}")
-        for doubt in self._learning.engine.doubts() if read_any else ():
+        for doubt in self._learning.engine.diagnostics() if read_any else ():
             log.warning("%s", printable(doubt))
         log.info("%s", self._tally.summary())
         # A signal is how a live run is meant to end, so an older checkpoint will do, unless alerts depend on this one.

@@ -8,7 +8,7 @@ GATHER_SECONDS = 0.02
 AMPLE_BYTES = 2048  # it aims to let no more than this gather
 
 
-class Pace:
+class BatchDelay:
     def __init__(self, reader: LineReader, ample_bytes: int = AMPLE_BYTES) -> None:
         self._reader, self._ample_bytes = reader, ample_bytes
         self._fed_bytes, self._asked_at = reader.fed_bytes, time.monotonic()

@@ -8,18 +8,18 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import orjson
 
+from streamod.checkpoint.archive import Checkpoint, read_checkpoint, write_checkpoint
+from streamod.checkpoint.engine_state import EngineState
+from streamod.checkpoint.stores import saved_keys
 from streamod.core.batch import Arrival, Export
 from streamod.core.errors import ConfigError
-from streamod.core.marks import mark_of
+from streamod.core.metadata import metadata_of
 from streamod.core.report import Report
 from streamod.core.stage import Resumption
-from streamod.engine.watch import Watch
+from streamod.engine.detector_runner import DetectorRunner
 from streamod.spark.job import Job, Lessons
-from streamod.spark.parcels import Counts, News, Parcel, series_of, thinned, unpack
+from streamod.spark.shuffle import Counts, News, ShuffleBatch, series_of, thinned, unpack
 from streamod.spark.silence import SharedSilence
-from streamod.state.archive import Checkpoint, read_checkpoint, write_checkpoint
-from streamod.state.learning import Learning
-from streamod.state.stores import saved_keys
 
 _FULL = 0.99  # of a micro-batch's limit
 
@@ -32,14 +32,14 @@ class Bucket:
         self._job = job
         self._number = number
         self._now = now if job.live else None
-        self._learning = Learning(self.engine, job.descriptions)
+        self._learning = EngineState(self.engine, job.descriptions)
         self._opening = Report()
         checkpoint = None if saved is None else read_checkpoint(io.BytesIO(saved))
         if checkpoint:
             self._require_same_place(checkpoint)
         restored = self._learning.restored_detectors(checkpoint) if checkpoint else {}
         for index, watch in enumerate(self.engine.detectors):
-            if isinstance(watch, Watch) and index not in restored and (index, number) in lessons:
+            if isinstance(watch, DetectorRunner) and index not in restored and (index, number) in lessons:
                 for _ in self.engine.train(watch, unpack(lessons[index, number], in_time_order=False)):
                     pass
         self.is_restarted = checkpoint is not None and checkpoint.facts["run"] != job.run
@@ -48,7 +48,7 @@ class Bucket:
             self._opening = self._learning.restore(checkpoint, resumption)
 
     def take(self, packed: Iterable[bytes]) -> Iterator[Report]:
-        parcels: dict[tuple[str, Export | None], list[Parcel]] = defaultdict(list)
+        parcels: dict[tuple[str, Export | None], list[ShuffleBatch]] = defaultdict(list)
         news: dict[str, list[News]] = defaultdict(list)
         for item in map(pickle.loads, packed):
             if isinstance(item, News):
@@ -98,7 +98,7 @@ class Bucket:
         keys = saved_keys(checkpoint, "series/ids")
         for index in np.flatnonzero(list(map(bool, keys))).tolist():
             series = series_of(keys[index])
-            if not mark_of(series).origin and placement.bucket_of(series) != self._number:
+            if not metadata_of(series).origin and placement.bucket_of(series) != self._number:
                 raise ConfigError(
                     f"the config groups series in a new way, which would move {series} to another bucket; "
                     "undo that, or start with a new checkpoint"

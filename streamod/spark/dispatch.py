@@ -13,10 +13,10 @@ from streamod.core.errors import ConfigError
 from streamod.core.report import Report
 from streamod.core.status import Status
 from streamod.core.text import printable
-from streamod.runtime.outlets import Outlets
-from streamod.runtime.tally import Allowance, Tally
-from streamod.spark.parcels import Counts
+from streamod.runtime.sink_group import SinkGroup
+from streamod.runtime.totals import LogRateLimit, RunTotals
 from streamod.spark.results import Digest
+from streamod.spark.shuffle import Counts
 from streamod.spark.silence import Outages
 
 log = logging.getLogger(__name__)
@@ -33,21 +33,21 @@ def require_no_scores(config: Config) -> None:
 class Dispatch:
     def __init__(self, config: Config, saved: dict[str, Any], stopping: threading.Event, live: bool) -> None:
         self.status = Status(keeps_state=True, notice="On Spark, only alerts and totals reach this page.")
-        self.tally = Tally(self.status)
+        self.tally = RunTotals(self.status)
         self.tally.expect([source.name for source in config.sources], [each.name for each in config.detectors])
-        self.outlets = Outlets(self.status, stopping)
+        self.outlets = SinkGroup(self.status, stopping)
         self._source = config.sources[0].name
         self._outages = Outages(saved.get("outages", {}))
         self._settled = False
-        self._allowance = Allowance()
+        self._allowance = LogRateLimit()
         self._series: dict[int, int] = {}  # by bucket
         self._doubts: dict[int, list[str]] = {}  # by detector; empty once it has worked in any bucket
         self.outlets.restore(saved.get("sinks", {}))
         self.outlets.connect(config.sinks, live)
 
     @property
-    def doubts(self) -> list[str]:
-        return [doubt for doubts in self._doubts.values() for doubt in doubts]
+    def diagnostics(self) -> list[str]:
+        return [doubt for diagnostics in self._doubts.values() for doubt in diagnostics]
 
     def send(self, digests: Sequence[Digest]) -> None:
         """Takes one micro-batch."""
@@ -59,8 +59,8 @@ class Dispatch:
             self._series[digest.bucket] = digest.series
             for source, counts in digest.counts.items():
                 totals.setdefault(source, Counts()).add(counts)
-            for index, doubts in enumerate(digest.doubts):
-                self._doubts[index] = self._doubts.get(index, doubts) and doubts
+            for index, diagnostics in enumerate(digest.diagnostics):
+                self._doubts[index] = self._doubts.get(index, diagnostics) and diagnostics
         self.status.series = sum(self._series.values())
         for warning in dict.fromkeys(warning for digest in digests for warning in digest.warnings):
             if self._allowance.take("warning"):

@@ -147,7 +147,7 @@ class Driver:
         tally, read_any = self._dispatch.tally, self._dispatch.status.samples.total() > 0
         if not (read_any or self._stopping.is_set() or (resumed and not tally.first_rejection)):
             raise InputError(f"no sample could be read: {tally.first_rejection or 'the input is empty'}")
-        for doubt in self._dispatch.doubts if read_any and not resumed else ():
+        for doubt in self._dispatch.diagnostics if read_any and not resumed else ():
             log.warning("%s", printable(doubt))
         log.info("%s", tally.summary())
         return not (self._dispatch.outlets.failed and self._launch.once)

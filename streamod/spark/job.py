@@ -6,20 +6,20 @@ from collections import defaultdict
 from dataclasses import dataclass
 from uuid import uuid4
 
+from streamod.checkpoint.config_diff import Description, describe
 from streamod.config.model import Config
 from streamod.core.errors import ConfigError
 from streamod.core.stage import Detector
 from streamod.detectors.base import DetectorSettings, ModelSettings
-from streamod.detectors.silence import SilenceSettings
+from streamod.detectors.silence.detector import SilenceSettings
+from streamod.detectors.silence.kernel import SHORTEST_PATIENCE
 from streamod.engine.engine import Engine, build_detector
 from streamod.engine.limits import Limits
-from streamod.kernels.gaps import SHORTEST_PATIENCE
 from streamod.runtime.assembly import assemble, read_training
-from streamod.spark.parcels import Directory, Packer, Parcel
 from streamod.spark.partitions import MOST_BUCKETS
 from streamod.spark.placement import Placement
+from streamod.spark.shuffle import Directory, Packer, ShuffleBatch
 from streamod.spark.silence import STEPS_PER_PATIENCE, SharedSilence
-from streamod.state.likeness import Description, describe
 from streamod.transforms.base import TransformSettings
 
 DEFAULT_BUCKETS = 16
@@ -28,7 +28,7 @@ MOST_BUCKET_BYTES = 1_000_000_000  # a bucket's state is one value in Spark, and
 MOST_TRAINING_BYTES = 256_000_000  # packed, at about 18 bytes a sample
 log = logging.getLogger(__name__)
 
-Lessons = dict[tuple[int, int], list[Parcel]]  # by the index of a detector, and the bucket
+Lessons = dict[tuple[int, int], list[ShuffleBatch]]  # by the index of a detector, and the bucket
 
 
 @dataclass

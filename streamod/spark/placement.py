@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from streamod.config.model import Config
 from streamod.core.errors import ConfigError
-from streamod.core.marks import STATUS_CLASS, mark_of
+from streamod.core.metadata import STATUS_CLASS, metadata_of
 from streamod.core.selector import Selector
 from streamod.core.series import Series
 from streamod.detectors.base import ModelSettings
-from streamod.transforms.aggregate import OF_LOGS, AggregateSettings
-from streamod.transforms.derive import DeriveSettings
-from streamod.transforms.rate import RateSettings
+from streamod.transforms.aggregate.transform import OF_LOGS, AggregateSettings
+from streamod.transforms.derive.transform import DeriveSettings
+from streamod.transforms.rate.transform import RateSettings
 
 
 def stable_hash(key: bytes) -> int:
@@ -64,8 +64,8 @@ class Placement:
         return [self.buckets, ties, *sorted(self._not_in_log_windows)]
 
     def bucket_of(self, series: Series) -> int:
-        labels, is_event = series.labels, bool(mark_of(series).event)
-        is_log = mark_of(series).event in OF_LOGS
+        labels, is_event = series.labels, bool(metadata_of(series).event)
+        is_log = metadata_of(series).event in OF_LOGS
         is_tied = is_event or any(tie.takes(series) for tie in self._ties)
         if is_tied:
             labels = {

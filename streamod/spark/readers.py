@@ -16,15 +16,15 @@ from streamod.core.arrays import Floats
 from streamod.core.batch import Rejection, Samples
 from streamod.core.errors import InputError, StreamodError
 from streamod.formats.clocks import RowClock
-from streamod.formats.frames import read_frame
 from streamod.formats.options import FieldOptions
 from streamod.formats.reader import LineReader, Stream
-from streamod.formats.table import Table
-from streamod.sources.file import Files, FileSettings
+from streamod.formats.table.frames import read_frame
+from streamod.formats.table.reader import Table
+from streamod.sources.file.source import Files, FileSettings
 from streamod.sources.text import BLOCK_BYTES
 from streamod.spark.job import Job
-from streamod.spark.parcels import UNTIMED, Directory, News, Packer, rejection
 from streamod.spark.partitions import key_of
+from streamod.spark.shuffle import UNTIMED, Directory, News, Packer, rejection
 
 PARCEL_SCHEMA = "bucket int, parcel binary"
 MOST_KNOWN_SERIES = 500_000  # that a Python worker remembers from task to task

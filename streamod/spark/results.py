@@ -19,8 +19,8 @@ from streamod.core.text import printable
 from streamod.sinks.score_table import ScoreTable
 from streamod.spark.bucket import Bucket
 from streamod.spark.job import Job, Lessons
-from streamod.spark.parcels import Counts
 from streamod.spark.partitions import bucket_with
+from streamod.spark.shuffle import Counts
 
 RESULT_SCHEMA = "kind string, size long, payload binary"
 WAKE_MILLISECONDS = 2000  # after which a bucket runs without input, in the next micro-batch
@@ -39,7 +39,7 @@ class Digest:
     alerts: list[Alert] = field(default_factory=list)
     counts: dict[str, Counts] = field(default_factory=dict)
     series: int = 0
-    doubts: list[list[str]] = field(default_factory=list)  # by detector
+    diagnostics: list[list[str]] = field(default_factory=list)  # by detector
     warnings: list[str] = field(default_factory=list)
     carried_over: list[Alert] = field(default_factory=list)  # what was open when this run began
     refusal: StreamodError | None = None
@@ -103,8 +103,8 @@ class Scoring:
         except StreamodError as error:
             return None, [("digests", 1, pickle.dumps(Digest(number, refusal=error)))]
         engine, warnings = bucket.engine, [record.getMessage() for record in records]
-        doubts = [detector.doubts() for detector in engine.detectors]
-        digest = Digest(number, alerts, dict(bucket.counts), len(engine.table.ids), doubts, warnings, carried_over)
+        diagnostics = [detector.diagnostics() for detector in engine.detectors]
+        digest = Digest(number, alerts, dict(bucket.counts), len(engine.table.ids), diagnostics, warnings, carried_over)
         return bucket, [("digests", 1, pickle.dumps(digest))]
 
 

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from streamod.core.errors import ConfigError, InputError
-from streamod.formats.columns import TIME_FIELDS
-from streamod.formats.frames import read_frame
 from streamod.formats.options import FieldOptions
-from streamod.formats.table import Table
-from streamod.spark.parcels import UNTIMED
+from streamod.formats.table.columns import TIME_FIELDS
+from streamod.formats.table.frames import read_frame
+from streamod.formats.table.reader import Table
 from streamod.spark.readers import NoClock, as_frame
+from streamod.spark.shuffle import UNTIMED
 
 _MAP_KEY = "<any key>"
 

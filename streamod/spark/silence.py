@@ -8,8 +8,8 @@ import numpy as np
 from streamod.core.alert import Alert
 from streamod.core.arrays import Floats, Ids, Record
 from streamod.core.report import Report
-from streamod.detectors.gaps import Gap, HeardSource, grace_of
-from streamod.detectors.silence import Silence, SilenceSettings
+from streamod.detectors.silence.detector import Silence, SilenceSettings
+from streamod.detectors.silence.gaps import Gap, HeardSource, grace_of
 
 STEPS_PER_PATIENCE = 4
 _REMEMBERED = 64  # times at which a source spoke before this micro-batch
@@ -42,8 +42,8 @@ class SharedSilence(Silence):
             notes["sources"][name] |= {"listening_since": source.listening_since, "heard": heard.tolist()}
         return notes
 
-    def take_notes(self, notes: Any) -> None:
-        super().take_notes(notes)
+    def restore_json(self, notes: Any) -> None:
+        super().restore_json(notes)
         for name, source in self._sources.items():
             source.listening_since = notes["sources"][name]["listening_since"]
             if heard := notes["sources"][name]["heard"]:

@@ -9,8 +9,8 @@ from streamod.config.model import Config
 from streamod.core.errors import ConfigError
 from streamod.formats import FORMATS
 from streamod.formats.options import FieldOptions
-from streamod.sources.file import FileSettings
-from streamod.sources.kafka import KafkaSettings
+from streamod.sources.file.source import FileSettings
+from streamod.sources.kafka.source import KafkaSettings
 from streamod.spark.job import Job
 from streamod.spark.readers import FileReader, MessageReader, Reader
 

@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from streamod.cli.init import starters
-from streamod.formats.otlp import parse_request, to_samples
-from tests.sources.test_otlp import CUMULATIVE, attributes, document
+from streamod.formats.otlp.decoder import parse_request, to_samples
+from tests.sources.http.test_otlp import CUMULATIVE, attributes, document
 from tests.support.replay import START, Replay
 
 

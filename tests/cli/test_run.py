@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from streamod.state.folder import StateFolder
+from streamod.checkpoint.folder import StateFolder
 from tests.support.programs import STREAMOD, streamod
 
 SPIKED = "".join(f"{50 + index % 3}\n" for index in range(200)) + "500\n"
@@ -72,7 +72,7 @@ def test_a_closed_stream_is_named(closing, message):
 
 
 def test_kernels_compile_where_no_cache_can_be_written():
-    code = "import numpy; from streamod.kernels.lookup import look_up; print(look_up(*[numpy.zeros(1, 'i4')] * 2))"
+    code = "import numpy; from streamod.jit.lookup_kernel import look_up; print(look_up(*[numpy.zeros(1, 'i4')] * 2))"
     env = os.environ | {"NUMBA_CACHE_DIR": "/dev/null/cache"}
     result = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
     assert (result.stdout, "cannot write /dev/null/cache" in result.stderr) == ("[0]\n", True)

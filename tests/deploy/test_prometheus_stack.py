@@ -18,7 +18,7 @@ from benchmarks import fleet
 from streamod.cli.init import starters
 from streamod.config.load import parse_config
 from streamod.core.batch import Export, Samples
-from streamod.core.exported import Exported, traits_for
+from streamod.core.traits import Exported, traits_for
 from tests.support.programs import fetch, free_port, program
 from tests.support.replay import START, Replay
 

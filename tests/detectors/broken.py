@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamod.detectors.gaussian import GaussianModel, GaussianSettings
+from streamod.detectors.gaussian.model import GaussianModel, GaussianSettings
 from tests.detectors import conformance
 
 SETTINGS = GaussianSettings(features=["a", "b", "c"])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from streamod.core.batch import Export, Samples
-from streamod.core.exported import GONE, Exported, traits_for
+from streamod.core.traits import GONE, Exported, traits_for
 from tests.support.replay import Replay
 
 ZSCORE = {"type": "zscore", "warm_up": 20}
@@ -124,7 +124,7 @@ def test_adopting_held_series_again_changes_nothing():
         replay.feed(exported(name, [1, 2], [1, 2]))
     states = [engine.transforms[-1].state, engine.detectors[0].router.state, engine.detectors[2].router.groups]
     before = [state.save() for state in states]
-    newcomers = engine.table.newcomers(np.arange(3, dtype=np.int32))
-    engine.chain.adopt(newcomers)
+    new_series = engine.table.new_series(np.arange(3, dtype=np.int32))
+    engine.chain.adopt(new_series)
     for state, saved in zip(states, before, strict=True):
         assert all((state[name] == array).all() for name, array in saved.items())

@@ -6,7 +6,7 @@ from tests.support.replay import Replay
 
 
 def doubt(rows, **keys):
-    [text] = Replay({"type": "zscore", **keys}).send(rows).engine.doubts()
+    [text] = Replay({"type": "zscore", **keys}).send(rows).engine.diagnostics()
     return text
 
 

@@ -10,15 +10,15 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
+from streamod.checkpoint.folder import StateFolder
 from streamod.config.load import parse_config
 from streamod.core.batch import Samples
 from streamod.core.errors import StreamodError
 from streamod.engine.limits import Limits
 from streamod.runtime import intake, memory
-from streamod.runtime.outlets import Outlets
 from streamod.runtime.pipeline import Pipeline
-from streamod.sources.udp import Datagrams
-from streamod.state.folder import StateFolder
+from streamod.runtime.sink_group import SinkGroup
+from streamod.sources.socket.udp import Datagrams
 from tests.support.programs import eventually, fetch, free_port
 
 CALM = "".join(f"cpu {time % 2} {time}\n" for time in range(100))
@@ -165,7 +165,7 @@ def test_a_source_that_has_failed_is_reported_as_silent(tmp_path, monkeypatch):
 
 def test_every_acknowledged_request_is_scored_through_reloads_and_a_stop(tmp_path, monkeypatch):
     http, statuses, done = {"type": "http", "listen": free_port(), "format": "graphite"}, [], threading.Event()
-    connect = Outlets.connect
+    connect = SinkGroup.connect
 
     def send():
         while not done.is_set():
@@ -175,7 +175,7 @@ def test_every_acknowledged_request_is_scored_through_reloads_and_a_stop(tmp_pat
         done.wait(0.05)  # a while in which the new source listens, and may yet be refused
         connect(*arguments)
 
-    monkeypatch.setattr(Outlets, "connect", slowly)
+    monkeypatch.setattr(SinkGroup, "connect", slowly)
     with ThreadPoolExecutor() as pool, socket.create_server(("127.0.0.1", 0)) as taken:
         busy = METRICS | {"listen": taken.getsockname()[1]}
         try:

@@ -1,8 +1,8 @@
 import pytest
 
 from streamod.config.load import parse_config
-from streamod.kernels import windows
-from streamod.runtime.assembly import rehearse
+from streamod.runtime.assembly import precompile
+from streamod.transforms.aggregate import windows_kernel as windows
 from tests.support.replay import Read
 
 COMPILED_FORMATS = ["csv", "jsonl", "graphite", "prometheus", "influx", "statsd", "access_log", "logfmt"]
@@ -28,11 +28,11 @@ def test_each_format_has_an_example_that_it_reads(format):
 def test_windows_are_rehearsed_only_where_they_are_needed(config, needed, monkeypatch):
     calls = []
     monkeypatch.setattr(windows, "gather", lambda ids, *_: calls.append(ids) or len(ids))
-    rehearse(parse_config(config | {"detectors": ["zscore"]}))
+    precompile(parse_config(config | {"detectors": ["zscore"]}))
     assert bool(calls) == needed
 
 
 def test_the_examples_of_several_formats_cause_no_warning(caplog):
     sources = [{"type": "udp", "listen": 0, "format": format} for format in COMPILED_FORMATS]
-    rehearse(parse_config({"sources": sources, "detectors": ["zscore"]}))
+    precompile(parse_config({"sources": sources, "detectors": ["zscore"]}))
     assert not caplog.text

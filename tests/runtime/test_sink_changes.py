@@ -7,7 +7,8 @@ import pytest
 
 from streamod.config.load import parse_config
 from streamod.runtime.sink_state import completed, match
-from streamod.sinks import courier, posting
+from streamod.sinks.notifiers import posting
+from streamod.sinks.notifiers import sender as courier
 from tests.runtime.test_pipeline import CALM, METRICS, SPIKE, running
 from tests.support.programs import eventually
 from tests.support.receiver import Receiver

@@ -3,7 +3,9 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from streamod.core.errors import StreamodError
-from streamod.sinks import SINKS, courier, slack
+from streamod.sinks import SINKS
+from streamod.sinks.notifiers import sender as courier
+from streamod.sinks.notifiers import slack
 from tests.support.receiver import Receiver
 
 
@@ -19,7 +21,7 @@ def open_sink(monkeypatch):
     monkeypatch.setattr(courier, "FIRST_PAUSE", 0.01)
     monkeypatch.setattr(courier, "LONGEST_PAUSE", 0.05)
     monkeypatch.setattr(slack, "GATHER_SECONDS", 0.01)
-    monkeypatch.setattr("streamod.sinks.posting.HURRIED_CLOSE", 0.05)
+    monkeypatch.setattr("streamod.sinks.notifiers.posting.HURRIED_CLOSE", 0.05)
     sinks = []
 
     def open_(kind, status, **keys):

@@ -11,8 +11,8 @@ import pytest
 from streamod.core.alert import Resolution
 from streamod.core.report import Report
 from streamod.core.status import Status
-from streamod.sinks.page.incidents import IncidentLog
-from streamod.sinks.stdout import Stdout
+from streamod.sinks.files.stdout import Stdout
+from streamod.ui.incidents import IncidentLog
 from tests.support.alerts import alert
 from tests.support.programs import eventually
 

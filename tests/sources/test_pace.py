@@ -3,14 +3,14 @@ from types import SimpleNamespace
 import pytest
 
 from streamod.sources import pace
-from streamod.sources.unix import UnixConnections
+from streamod.sources.socket.unix import UnixConnections
 
 
 @pytest.fixture
 def pause_after(monkeypatch):
     clock, reader = SimpleNamespace(now=0.0), SimpleNamespace(fed_bytes=0)
     monkeypatch.setattr(pace, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    paced = pace.Pace(reader, UnixConnections.ample_bytes)
+    paced = pace.BatchDelay(reader, UnixConnections.ample_bytes)
 
     def after(seconds, size):
         clock.now += seconds

@@ -11,9 +11,9 @@ import polars as pl
 
 from streamod.config.load import parse_config
 from streamod.formats.clocks import RowClock
-from streamod.formats.frames import read_frame
 from streamod.formats.options import FieldOptions
-from streamod.formats.table import Table
+from streamod.formats.table.frames import read_frame
+from streamod.formats.table.reader import Table
 from streamod.spark.job import gather_lessons, plan
 from streamod.spark.readers import TableReader
 from streamod.spark.results import Scoring

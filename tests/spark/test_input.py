@@ -11,7 +11,7 @@ import pytest
 from streamod.config.load import parse_config
 from streamod.core.errors import ConfigError
 from streamod.formats.options import FieldOptions
-from streamod.sources.file import FileSettings
+from streamod.sources.file.source import FileSettings
 from streamod.spark.driver import Driver, Launch
 from streamod.spark.job import plan
 from streamod.spark.readers import FileReader, MessageReader, TableReader

@@ -3,7 +3,7 @@
 import polars as pl
 import pyarrow as pa
 
-from streamod.sources.file import FileSettings
+from streamod.sources.file.source import FileSettings
 from streamod.spark.readers import FileReader
 from tests.spark.rehearsal import Rehearsal, alone, fleet, lines
 from tests.support.replay import START

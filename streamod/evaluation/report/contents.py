@@ -11,8 +11,8 @@ from streamod.evaluation.as_json import summary
 from streamod.evaluation.recorder import worst_incidents
 from streamod.evaluation.report.packing import pack_chart, shares
 from streamod.evaluation.result import Backtest, DetectorResult, Incident, Trace
-from streamod.sinks.page import incidents as page
-from streamod.sinks.page.assets import MOST_LANES
+from streamod.ui import incidents as page
+from streamod.ui.assets import MOST_LANES
 
 MOST_CHARTS = 5_000
 MOST_POINTS = 1_000_000  # of all charts together

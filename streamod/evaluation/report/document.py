@@ -10,7 +10,7 @@ from streamod.core.errors import StreamodError
 from streamod.core.text import printable
 from streamod.evaluation.report.contents import contents
 from streamod.evaluation.result import Backtest
-from streamod.sinks.page.assets import STATIC, hash_source, plotly_script, security_policy
+from streamod.ui.assets import STATIC, hash_source, plotly_script, security_policy
 
 _OWN = Path(__file__).parent / "static"
 _STYLES = [STATIC / "theme.css", STATIC / "layout.css"]

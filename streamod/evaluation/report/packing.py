@@ -9,7 +9,7 @@ import numpy as np
 
 from streamod.core.arrays import Indices, Records
 from streamod.evaluation.result import Trace
-from streamod.kernels.history import POINT, thin
+from streamod.ui.history_kernel import POINT, thin
 
 SPARK_POINTS = 38
 _BAND_BITS = 12  # the band is drawn, and shown, to this fraction of its width

@@ -10,9 +10,9 @@ from streamod.core.arrays import Floats
 from streamod.core.durations import Span
 from streamod.core.errors import InputError
 from streamod.core.text import printable
-from streamod.evaluation.tuning.dials import POSITIONS, Changes, turn
 from streamod.evaluation.tuning.history import History
-from streamod.evaluation.tuning.sheet import Sheet
+from streamod.evaluation.tuning.score_cache import ScoreCache
+from streamod.evaluation.tuning.thresholds import POSITIONS, Changes, turn
 
 _CHEAP_STEPS = 35  # the more sensitive ones take the longest, and few budgets reach them
 _FINE_STEPS = 12
@@ -45,13 +45,13 @@ def meet_budget(history: History, per_day: float) -> Spending:
     raise InputError(f"no threshold keeps to {per_day:g} alerts a day: {_why_not(history, allowed)}")
 
 
-def _waiting(sheet: Sheet, samples: int) -> Sheet:
+def _waiting(sheet: ScoreCache, samples: int) -> ScoreCache:
     if sheet.settings.for_.seconds or sheet.settings.for_.samples >= samples:
         return sheet
     return replace(sheet, settings=sheet.settings.model_copy(update={"for_": Span(samples)}))
 
 
-def _most_sensitive(sheets: dict[str, Sheet], fixed: int, allowed: float) -> Spending | None:
+def _most_sensitive(sheets: dict[str, ScoreCache], fixed: int, allowed: float) -> Spending | None:
     tried: list[Spending] = []
     for positions in np.split(POSITIONS, [_CHEAP_STEPS]):
         tried += (affordable := _within(_spendings(sheets, fixed, positions), allowed))
@@ -73,7 +73,7 @@ def _within(spendings: Sequence[Spending], allowed: float) -> list[Spending]:
     return list(spendings[: next((at for at, each in enumerate(spendings) if each.incidents > allowed), None)])
 
 
-def _spendings(sheets: dict[str, Sheet], fixed: int, positions: Floats) -> list[Spending]:
+def _spendings(sheets: dict[str, ScoreCache], fixed: int, positions: Floats) -> list[Spending]:
     steps = zip(*(turn(sheet, positions) for sheet in sheets.values()), strict=True)
     return [
         Spending(
@@ -91,7 +91,7 @@ def _why_not(history: History, allowed: float) -> str:
     return printable(f"{name} scores too high for any, as a mostly constant series does; try 'min_deviation'")
 
 
-def _noisiest(sheet: Sheet) -> tuple[int, str]:
+def _noisiest(sheet: ScoreCache) -> tuple[int, str]:
     ((_, fired),) = turn(sheet, POSITIONS[:1])
     counts = np.bincount(sheet.lines.series[fired], minlength=1)
     return int(counts.max()), str(sheet.series[counts.argmax()])

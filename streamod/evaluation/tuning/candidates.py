@@ -7,12 +7,12 @@ import numpy as np
 
 from streamod.core.arrays import Floats
 from streamod.detectors.base import ModelSettings
-from streamod.detectors.joint import MAX_JOINT_FEATURES
-from streamod.detectors.reshaping import RESHAPINGS
+from streamod.detectors.joint.model import MAX_JOINT_FEATURES
+from streamod.detectors.value_transforms import VALUE_TRANSFORMS
 from streamod.evaluation.measures import average_precision
-from streamod.evaluation.tuning.dials import Changes
-from streamod.evaluation.tuning.exam import Exam
-from streamod.evaluation.tuning.sheet import Sheet
+from streamod.evaluation.tuning.holdout import HoldoutSplit
+from streamod.evaluation.tuning.score_cache import ScoreCache
+from streamod.evaluation.tuning.thresholds import Changes
 
 _FOR_ONE_METRIC: list[Changes] = [{"type": "auto"}, {"type": "zscore"}]
 _FOR_FEATURES: list[Changes] = [
@@ -29,7 +29,7 @@ _SURVEYED_ROWS = 200_000
 _MOST_SUBSETS = 6
 
 
-def other_detectors(sheet: Sheet, exam: Exam, kept: Collection[str]) -> Iterator[Changes]:
+def other_detectors(sheet: ScoreCache, exam: HoldoutSplit, kept: Collection[str]) -> Iterator[Changes]:
     settings = sheet.settings
     several, transforms = len(settings.features) > 1, {} if "transform" in kept else _transforms(sheet, exam)
     transform = transforms if several else transforms.get("")
@@ -50,7 +50,7 @@ def other_detectors(sheet: Sheet, exam: Exam, kept: Collection[str]) -> Iterator
         yield dict.fromkeys(_written(settings, own_keys)) | {"sensitivity": None} | choice
 
 
-def fewer_features(sheet: Sheet, exam: Exam) -> Iterator[Changes]:
+def fewer_features(sheet: ScoreCache, exam: HoldoutSplit) -> Iterator[Changes]:
     """Keeps those features that get the blame mostly when something is labelled."""
     names, known = sheet.settings.features, exam.known
     anomalous, normal = np.flatnonzero(exam.anomalous & known), np.flatnonzero(~exam.anomalous & known)
@@ -70,7 +70,7 @@ def _written(settings: ModelSettings, fields: list[str]) -> list[str]:
     return [type(settings).model_fields[name].alias or name for name in fields]
 
 
-def _metrics_of_a_row(sheet: Sheet) -> list[str]:
+def _metrics_of_a_row(sheet: ScoreCache) -> list[str]:
     """The metrics, if there are several and every set of labels has them all."""
     by_labels = defaultdict(list)
     for series in sheet.series:
@@ -79,7 +79,7 @@ def _metrics_of_a_row(sheet: Sheet) -> list[str]:
     return first if 1 < len(first) <= MAX_JOINT_FEATURES and all(set(each) == set(first) for each in others) else []
 
 
-def _transforms(sheet: Sheet, exam: Exam) -> dict[str, str]:
+def _transforms(sheet: ScoreCache, exam: HoldoutSplit) -> dict[str, str]:
     """For each skewed feature, what makes its normal values most nearly symmetric. One metric alone is called ""."""
     lines, rows = sheet.lines, np.flatnonzero(exam.known & ~exam.anomalous)
     parts = np.split(rows, np.flatnonzero(np.diff(lines.series[rows])) + 1)
@@ -88,7 +88,7 @@ def _transforms(sheet: Sheet, exam: Exam) -> dict[str, str]:
     for column, name in enumerate(sheet.settings.features if len(sheet.settings.features) > 1 else [""]):
         samples = [values[~np.isnan(values)] for values in (lines.values[part, column] for part in parts)]
         if samples and (plain := _skew(samples)) > _SKEWED:
-            skews = {how: abs(_skew([each.apply(x) for x in samples])) for how, each in RESHAPINGS.items()}
+            skews = {how: abs(_skew([each.apply(x) for x in samples])) for how, each in VALUE_TRANSFORMS.items()}
             skew, how = min((skew, how) for how, skew in skews.items() if not np.isnan(skew))
             found |= {name: how} if skew < plain / 2 else {}
     return found

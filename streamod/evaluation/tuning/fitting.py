@@ -10,10 +10,10 @@ from streamod.detectors.base import ModelSettings
 from streamod.evaluation.replay import Progress
 from streamod.evaluation.truth import Truth
 from streamod.evaluation.tuning.candidates import fewer_features, other_detectors
-from streamod.evaluation.tuning.dials import POSITIONS, Changes, turn
-from streamod.evaluation.tuning.exam import Exam, Grades
 from streamod.evaluation.tuning.history import History
-from streamod.evaluation.tuning.sheet import Sheet
+from streamod.evaluation.tuning.holdout import Grades, HoldoutSplit
+from streamod.evaluation.tuning.score_cache import ScoreCache
+from streamod.evaluation.tuning.thresholds import POSITIONS, Changes, turn
 
 # The best of many owes some of its lead to luck. So a choice must lead by this much F1, over the root of the events.
 _OTHER_DETECTOR, _FEWER_FEATURES = 0.2, 0.7
@@ -47,8 +47,8 @@ class Fitting:
         self._trials: list[Trial] = []
         self._subsets: tuple[float, list[Changes]] = (-1.0, [])  # of the best candidate with features, and its merit
 
-    def fit(self, sheet: Sheet, kept: Collection[str]) -> Fit:
-        self._exam = exam = Exam(sheet, self._truth)
+    def fit(self, sheet: ScoreCache, kept: Collection[str]) -> Fit:
+        self._exam = exam = HoldoutSplit(sheet, self._truth)
         given = exam.grade(sheet.sweep([sheet.settings.sensitivity])[0])
         if not exam.events[0]:
             return Fit(exam.share, given, [], None)
@@ -75,11 +75,11 @@ class Fitting:
             tried.append(_but_threshold(settings))
             self._progress(number / len(candidates), f"trying {settings.type}")
             if sheet := self._history.score(settings):
-                exam = Exam(sheet, self._truth, self._exam.share)
+                exam = HoldoutSplit(sheet, self._truth, self._exam.share)
                 if exam.events == self._exam.events:  # else it would be judged on other events than the rest
                     self._try(changes, sheet, exam)
 
-    def _try(self, changes: Changes, sheet: Sheet, exam: Exam) -> None:
+    def _try(self, changes: Changes, sheet: ScoreCache, exam: HoldoutSplit) -> None:
         steps = turn(sheet, POSITIONS, exam.known)
         scores = np.array([exam.earlier.count(exam.rows[fired]).f1 for _, fired in steps])
         merits = np.convolve(np.pad(scores, 1, "edge"), [0.25, 0.5, 0.25], "valid")

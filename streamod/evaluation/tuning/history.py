@@ -12,11 +12,11 @@ from streamod.core.errors import InputError
 from streamod.core.report import Report
 from streamod.core.scores import Rows, Scores
 from streamod.detectors.base import DetectorSettings, Model, ModelSettings
+from streamod.engine.detector_runner import DetectorRunner
 from streamod.engine.engine import Engine
-from streamod.engine.watch import Watch
 from streamod.evaluation.replay import Replay
-from streamod.evaluation.roster import Roster, days_covered, group_rows
-from streamod.evaluation.tuning.sheet import Lines, Sheet
+from streamod.evaluation.series_index import SeriesIndex, days_covered, group_rows
+from streamod.evaluation.tuning.score_cache import Lines, ScoreCache
 from streamod.runtime.assembly import build_engine
 
 MAX_SAMPLES = 50_000_000  # at about 250 bytes each
@@ -46,7 +46,7 @@ class History:
         self.days = days_covered(tap.roster.spans() for tap in taps)
         self.sheets = {tap.settings.name: tap.sheet() for tap in taps if len(tap.roster.numbers)}
 
-    def score(self, settings: ModelSettings) -> Sheet | None:
+    def score(self, settings: ModelSettings) -> ScoreCache | None:
         engine, (tap,) = self._tapped([settings])
         for samples in self._batches:
             tap.collect(engine.process(samples))
@@ -57,7 +57,7 @@ class History:
         muted = [each.model_copy(update=_MUTED) if isinstance(each, ModelSettings) else each for each in detectors]
         engine, taps = build_engine(self._config.model_copy(update={"detectors": muted})), []
         for settings, watch in zip(detectors, engine.detectors, strict=True):
-            if isinstance(settings, ModelSettings) and isinstance(watch, Watch):
+            if isinstance(settings, ModelSettings) and isinstance(watch, DetectorRunner):
                 watch.model = tap = _Tap(settings, watch.model)
                 taps.append(tap)
         return engine, taps
@@ -67,7 +67,7 @@ class _Tap(Model):
     """Stands between a detector and its model, and copies the scores before the shared rules change them."""
 
     def __init__(self, settings: ModelSettings, model: Model) -> None:
-        self.settings, self.state, self.roster = settings, model.state, Roster()
+        self.settings, self.state, self.roster = settings, model.state, SeriesIndex()
         self._model = model
         self._fresh: list[tuple[Floats, ...]] = []
         self._columns: list[list[Any]] = [[] for _ in Lines._fields]
@@ -92,7 +92,7 @@ class _Tap(Model):
         self._fresh = []
         self.roster.release(report.released.get(self.settings.name, np.empty(0, np.int32)))
 
-    def sheet(self) -> Sheet:
+    def sheet(self) -> ScoreCache:
         count, lines = (
             len(self.roster.numbers),
             Lines._make(np.concatenate(self._columns.pop(0)) for _ in Lines._fields),
@@ -101,4 +101,4 @@ class _Tap(Model):
         times = np.split(lines.clock[order], starts)
         lines.clock[order] = np.concatenate([np.maximum.accumulate(each) for each in times])
         lines = lines.take(order[~np.isnan(lines.scores)[order]])
-        return Sheet(self.settings, [self.roster.series(number) for number in range(count)], times, lines)
+        return ScoreCache(self.settings, [self.roster.series(number) for number in range(count)], times, lines)

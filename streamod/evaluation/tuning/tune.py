@@ -14,10 +14,10 @@ from streamod.evaluation.measures import EventCounts
 from streamod.evaluation.replay import Progress, Replay
 from streamod.evaluation.result import days_in_words
 from streamod.evaluation.tuning.budget import given_incidents, meet_budget
-from streamod.evaluation.tuning.dials import Changes
-from streamod.evaluation.tuning.exam import Grades
 from streamod.evaluation.tuning.fitting import LEAST_GAIN, Fit, Fitting
 from streamod.evaluation.tuning.history import History
+from streamod.evaluation.tuning.holdout import Grades
+from streamod.evaluation.tuning.thresholds import Changes
 
 _FEW_EVENTS = 10
 _LISTED_NAMES = 6

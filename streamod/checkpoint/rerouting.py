@@ -1,0 +1,105 @@
+"""Leads saved series through an engine whose transforms or matches have changed."""
+
+import logging
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from streamod.checkpoint.archive import Checkpoint
+from streamod.checkpoint.config_diff import Description, changed_keys, meaning_of
+from streamod.checkpoint.stores import fits, restore_stores, saved_keys
+from streamod.core.arrays import Flags, Ids
+from streamod.core.metadata import AnnotatedSeries, has_metadata
+from streamod.core.report import Report
+from streamod.core.series import Series
+from streamod.core.stage import Transform
+from streamod.core.traits import Exported
+from streamod.engine.engine import Engine
+from streamod.transforms.aggregate.timelines import Timelines
+from streamod.transforms.rate.transform import Rate
+
+_AT_ONCE = 50_000
+_CARRIED = ("activity", "exports", "counters")
+log = logging.getLogger(__name__)
+
+
+def rewire(engine: Engine, transforms: Sequence[Description], checkpoint: Checkpoint, report: Report) -> None:
+    """Admits each saved input anew. Detectors and windows know their series by key, so they find their state again."""
+    keys, table = saved_keys(checkpoint, "series/ids"), engine.table
+    before_transforms = checkpoint.facts["engine"]["transforms"]
+    kept = _unchanged(engine, before_transforms, transforms, checkpoint)
+    restore_stores(kept, checkpoint)
+    for transform in kept.values():
+        transform.detach()
+    saved = {name: checkpoint.arrays[f"series/state/{name}"] for name in (*_CARRIED, "made")}
+    held, made = checkpoint.arrays["series/ids/lengths"] > 0, saved["made"][: len(keys)]
+    inputs, new_ids = np.flatnonzero(held & ~made), np.full(len(keys), -1, np.int32)
+    same_claims = len(before_transforms) == len(transforms) == _alike(before_transforms, transforms)
+    for start in range(0, len(inputs), _AT_ONCE):
+        old = inputs[start : start + _AT_ONCE]
+        pairs = zip(old.tolist(), saved["exports"]["traits"][old].tolist(), strict=True)
+        new = new_ids[old] = table.admit([_as_it_came(keys[each], traits, same_claims) for each, traits in pairs])
+        for name in _CARRIED:
+            table.state[name][new[new >= 0]] = saved[name][old[new >= 0]]
+    for each in np.flatnonzero(held & made).tolist():
+        new_ids[each] = -1 if (found := table.ids.find(keys[each])) is None else found
+    for transform in kept.values():
+        transform.reattach(new_ids)
+    restore_stores({"series/ahead": table.ahead, "series/screen": table.screen}, checkpoint)
+    table.ahead.renumber(new_ids)
+    table.screen.renumber(new_ids)
+
+    before = dict(_meanings(keys, checkpoint.arrays["series/is_rate"], before_transforms))
+    now = _meanings(table.ids.keys, engine.is_rate(), transforms)
+    changed: Ids = np.array(
+        [id_ for id_, (key, meaning) in enumerate(now) if before.get(key, meaning) != meaning], np.int32
+    )
+    if len(changed):
+        example = Series.from_key(table.ids.keys[changed[0]])
+        log.warning(
+            "%s series, such as %s, learn afresh, because their transforms changed", f"{len(changed):,}", example
+        )
+        engine.forget_models(changed, report)
+
+
+def replan_windows(engine: Engine) -> None:
+    """Windows that an earlier release saved do not know what they cost, or how long to wait."""
+    for windows in engine.transforms:
+        if isinstance(windows, Timelines) and windows.timeline_slots and not windows.shared_bytes():
+            members = np.flatnonzero(windows.state["members"]["timeline"]).astype(np.int32)
+            windows.detach()
+            engine.chain.adopt(engine.table.new_series(members))
+            windows.reattach(np.arange(len(engine.table.ids.keys), dtype=np.int32))
+
+
+def _alike(before: Sequence[Description], now: Sequence[Description]) -> int:
+    """How many transforms come before the first that has changed."""
+    changed = [bool(changed_keys(old["settings"], new["settings"])) for old, new in zip(before, now, strict=False)]
+    return [*changed, True].index(True)
+
+
+def _unchanged(
+    engine: Engine, before: Sequence[Description], now: Sequence[Description], checkpoint: Checkpoint
+) -> dict[str, Transform]:
+    """The transforms that keep their state, by its place in the checkpoint. The first is the one for events."""
+    alike = {f"transforms/{index}": each for index, each in enumerate(engine.transforms[: _alike(before, now) + 1])}
+    return {at: each for at, each in alike.items() if isinstance(each, Rate | Timelines) and fits(each, at, checkpoint)}
+
+
+def _as_it_came(key: bytes, traits: int, same_claims: bool) -> Series:
+    if has_metadata(key):
+        series = AnnotatedSeries.from_key(key)
+        return series if same_claims else AnnotatedSeries.of(*series, series.mark._replace(claims=()))
+    return Exported.of(*Series.from_key(key), traits) if traits else Series.from_key(key)
+
+
+def _meanings(keys: list[bytes], is_rate: Flags, transforms: Sequence[Description]) -> Iterator[tuple[bytes, int]]:
+    """For each id, the key that detectors know it by, and a number that changes if its values mean something else."""
+    makers = [0, 0, *map(meaning_of, transforms)]  # by a mark's origin, which counts the windows for events too
+    for key, rate in zip(keys, is_rate.tolist(), strict=False):
+        if has_metadata(key):
+            series = AnnotatedSeries.from_key(key)
+            watched = series.mark.origin and not series.mark.pulse
+            yield (Series.key(series), 2 * makers[series.mark.origin] + rate) if watched else (b"", 0)
+        else:
+            yield key, int(rate and bool(key))

@@ -1,0 +1,95 @@
+"""Moves everything that objects have learned into a checkpoint, and back.
+
+A detector mostly has the same keys as the series table, so equal lists of keys share their memory both ways.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from io import BytesIO
+
+import numpy as np
+
+from streamod.checkpoint.archive import Checkpoint
+from streamod.core.arrays import Bytes, Ids, LaterState, State, Stateful
+from streamod.core.series import Slots
+from streamod.core.snapshot import PIECE_BYTES
+
+Owners = Mapping[str, Stateful]  # by the prefix of their arrays' names
+
+
+def save_stores(owners: Owners, checkpoint: Checkpoint, copy: bool) -> None:
+    """Without `copy`, the arrays are the owners' own, and they must not run again before those are used."""
+    packed: dict[Slots, tuple[Bytes, Ids]] = {}
+    for path, store in _all_stores(owners):
+        if isinstance(store, Slots):
+            twin = next((other for other in packed if other.keys == store.keys), None)
+            packed[store] = _pack(store.keys) if twin is None else packed[twin]
+            checkpoint.arrays[f"{path}/keys"], checkpoint.arrays[f"{path}/lengths"] = packed[store]
+            continue
+        for name, array in store.arrays.items():
+            if copy and store.spared and array.nbytes > PIECE_BYTES:
+                checkpoint.snapshots[f"{path}/{name}"] = store.snapshot(name)
+            else:
+                checkpoint.arrays[f"{path}/{name}"] = array.copy() if copy else array
+
+
+def restore_stores(owners: Owners, checkpoint: Checkpoint, leave_out: Iterable[Stateful] = ()) -> None:
+    """The owners take the checkpoint's arrays as they are. Parts in `leave_out` get only their keys."""
+    skipped = {store for part in leave_out for _, store in _stores(part, "", set())}
+    unpacked: dict[str, Slots] = {}
+    for path, store in _all_stores(owners):
+        if isinstance(store, State):
+            if store not in skipped and not _predates(checkpoint, path, store):
+                store.restore({name: checkpoint.arrays[f"{path}/{name}"] for name in store.arrays})
+        elif twin := next((other for other in unpacked if _have_equal_keys(checkpoint, other, path)), None):
+            store.copy_from(unpacked[twin])
+        else:
+            store.restore(saved_keys(checkpoint, path))
+            unpacked[path] = store
+
+
+def fits(owner: Stateful, prefix: str, checkpoint: Checkpoint) -> bool:
+    """Whether the checkpoint has every array of the owner, laid out alike. A plug-in may have changed its own."""
+    for path, store in _stores(owner, prefix, set()):
+        if isinstance(store, Slots) or _predates(checkpoint, path, store):
+            continue
+        for name, array in store.arrays.items():
+            saved = checkpoint.arrays.get(f"{path}/{name}")
+            if saved is None or (saved.dtype, saved.shape[1:]) != (array.dtype, array.shape[1:]):
+                return False
+    return True
+
+
+def saved_keys(checkpoint: Checkpoint, path: str) -> list[bytes]:
+    text, lengths = checkpoint.arrays[f"{path}/keys"], checkpoint.arrays[f"{path}/lengths"]
+    return list(map(BytesIO(text.data).read, lengths.tolist()))
+
+
+def _predates(checkpoint: Checkpoint, path: str, store: State) -> bool:
+    return isinstance(store, LaterState) and not any(f"{path}/{name}" in checkpoint.arrays for name in store.arrays)
+
+
+def _pack(keys: list[bytes]) -> tuple[Bytes, Ids]:
+    (text := BytesIO()).writelines(keys)  # `join` would take 80 bytes more for each
+    return np.frombuffer(text.getvalue(), np.uint8), np.fromiter(map(len, keys), np.int32)
+
+
+def _have_equal_keys(checkpoint: Checkpoint, one: str, other: str) -> bool:
+    arrays = checkpoint.arrays
+    return all(np.array_equal(arrays[f"{one}/{part}"], arrays[f"{other}/{part}"]) for part in ("lengths", "keys"))
+
+
+def _all_stores(owners: Owners) -> Iterator[tuple[str, State | Slots]]:
+    for prefix, owner in owners.items():
+        yield from _stores(owner, prefix, set())
+
+
+def _stores(owner: Stateful, prefix: str, seen: set[int]) -> Iterator[tuple[str, State | Slots]]:
+    """Each store once, under the shortest of its paths, so that moving a line in a constructor changes nothing."""
+    parts = sorted(vars(owner).items(), key=lambda item: (isinstance(item[1], Stateful), item[0]))
+    for name, part in parts:
+        if isinstance(part, State | Slots | Stateful) and not name.startswith("_") and id(part) not in seen:
+            seen.add(id(part))
+            if isinstance(part, Stateful):
+                yield from _stores(part, f"{prefix}/{name}", seen)
+            else:
+                yield f"{prefix}/{name}", part

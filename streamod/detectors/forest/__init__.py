@@ -1,0 +1,1 @@
+"""Half-space trees and the isolation forest."""

@@ -1,0 +1,1 @@
+"""Any detector of `river.anomaly`."""

@@ -1,0 +1,1 @@
+"""What the detectors share that learn from a random sample of each series."""

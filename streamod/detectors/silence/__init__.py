@@ -1,0 +1,1 @@
+"""Series that stop reporting."""

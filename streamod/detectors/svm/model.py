@@ -1,0 +1,39 @@
+"""A one-class support vector machine that learns online."""
+
+from collections.abc import Callable
+from functools import partial
+
+from pydantic import Field
+
+from streamod.core.arrays import State
+from streamod.core.scores import Rows, Scores
+from streamod.detectors.base import Model
+from streamod.detectors.sampling.model import SamplingModel, SamplingSettings, sample_state
+from streamod.detectors.sampling.reservoir_kernel import SAMPLE_ROWS
+from streamod.detectors.svm.kernel import MACHINE, Rule, score_and_learn
+
+GAMMA_TIMES_WIDTH = 4.0
+
+
+class OneClassSvmSettings(SamplingSettings):
+    """Draws a boundary of any shape around the normal rows. `raw` is above 0 outside it."""
+
+    nu: float = Field(0.1, gt=0, lt=1)
+    """The share of rows left outside the boundary. They are its support vectors; only far rarer rows alert."""
+    gamma: float | None = Field(None, gt=0, le=1e6)
+    """How narrow the RBF kernel is, on standardised features. The default is 4 over the number of features."""
+
+    def model(self, width: int) -> Model:
+        return OneClassSvmModel(self, width)
+
+
+class OneClassSvmModel(SamplingModel):
+    def __init__(self, settings: OneClassSvmSettings, width: int) -> None:
+        self.state = State(**sample_state(min(SAMPLE_ROWS, settings.window), width), machines=MACHINE)
+        self._recall = settings.recall()
+        self._rule = Rule(settings.nu, settings.gamma or GAMMA_TIMES_WIDTH / width)
+
+    def bind(self, rows: Rows, scores: Scores) -> Callable[[], object]:
+        state = self.state["memories"], self.state["samples"], self.state["ranges"], self.state["machines"]
+        arguments = (rows.slots, rows.values, rows.learn, *state, self._rule, self._recall, *scores[:3])
+        return partial(score_and_learn, *arguments)

@@ -1,0 +1,1 @@
+"""Distance from a running mean."""

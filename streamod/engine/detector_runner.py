@@ -1,0 +1,194 @@
+"""One configured detector: its rows go through its model, the shared rules and its incidents."""
+
+import math
+import shlex
+from functools import partial
+
+import numpy as np
+
+from streamod.alerting.incidents import AlertRule, FindCauses, Incidents
+from streamod.alerting.policy_kernel import PROGRESS, RANGE, apply_policy, spare_glitches
+from streamod.core.alert import Alert
+from streamod.core.arrays import Ids, LaterState, State
+from streamod.core.batch import Batch, NewSeries, Rejection
+from streamod.core.report import Features, Report, Scored
+from streamod.core.scores import Rows, Scores
+from streamod.core.series import Series, Slots
+from streamod.core.stage import UNWATCHED, Detector, Resumption
+from streamod.detectors.base import Model, ModelSettings
+from streamod.engine.apart import scored_apart
+from streamod.engine.calendar import calendar_features
+from streamod.engine.shared_keys import policy_of, timing_of
+from streamod.engine.warm_up import splitting_label
+from streamod.explanation.causes import Causes
+from streamod.join.feature_join import FeatureJoin, JoinRule
+from streamod.join.routing import Routed, Router
+
+_SLOT_BYTES = 200  # beside the model: the key's entry, the incident, and what sinks keep
+
+
+class DetectorRunner(Detector):
+    def __init__(self, settings: ModelSettings, teaches: "DetectorRunner | None" = None) -> None:
+        """With `teaches`, this one only learns, and what it learns is the other's."""
+        self.settings = settings
+        self._teaching = teaches is not None
+        self._metrics = len(settings.features) or 1
+        self._scored = self._rows_seen = 0
+        self.slots: Slots = teaches.slots if teaches else Slots()
+        self.model: Model = teaches.model if teaches else settings.model(self._metrics + len(settings.calendar))
+        self.state: State = teaches.state if teaches else State(progress=PROGRESS)
+        join = JoinRule(
+            f"detector {settings.name}", settings.match, settings.features, settings.group_by, settings.align
+        )
+        self.router: Router = FeatureJoin(join, self.slots) if settings.features else Router(settings.match, self.slots)
+        rule = AlertRule(settings.name, settings.labels, settings.annotations, self.model.reasons)
+        self.incidents = Incidents(rule, timing_of(settings))
+        self.glitches: State = teaches.glitches if teaches else LaterState(ranges=(RANGE, (self._metrics,)))
+        self.model.state.spared = True
+        self.causes: Causes | None = None
+        learned = [self.model.state, self.glitches]
+        if self._metrics > 1:
+            self.causes = teaches.causes if teaches and teaches.causes else Causes(settings.features)
+            learned.append(self.causes.state)
+        self._by_slot = [*learned, self.state, self.incidents.state, self.incidents.held]
+        self.series_bytes = _SLOT_BYTES + sum(state.row_bytes for state in learned) // self._metrics
+        self._policy = policy_of(settings)
+
+    def wants(self, series: Series) -> bool:
+        return self.router.wants(series)
+
+    def adopt(self, new_series: NewSeries) -> None:
+        self.router.adopt(new_series)
+        for state in self._by_slot:
+            state.reserve(len(self.slots.keys))
+
+    def process(self, batch: Batch, report: Report) -> None:
+        batch, positions = self.router.select(batch)
+        if self.settings.valid_range:
+            lowest, highest = self.settings.valid_range
+            valid = (batch.values >= lowest) & (batch.values <= highest)
+            if not valid.all():
+                report.rejections.append(self._out_of_range(batch.take(~valid)))
+                batch, positions = batch.take(valid), positions[valid]
+        if len(positions):
+            self._judge(self.router.rows(batch, positions), report, batch.arrival.history)
+
+    def tick(self, source: str, now: float, stale: Ids, report: Report) -> None:
+        self._judge(self.router.overdue_rows(now), report)
+        if len(stale):
+            report.alerts += self.incidents.note_stop(self.router.left_empty(stale), self.slots.keys)
+
+    def finish(self, report: Report) -> None:
+        self._judge(self.router.overdue_rows(math.inf), report)
+
+    def end_changed(self, ids: Ids, report: Report) -> None:
+        """The config has changed what the values of these series mean."""
+        why = "is judged afresh, since the config changed"
+        report.alerts += self.incidents.end(self.router.left_empty(ids), self.slots.keys, "config", why)
+
+    def release(self, ids: Ids, report: Report) -> None:
+        slots = self.router.left_empty(ids)
+        report.alerts += self.incidents.end(slots, self.slots.keys, "stale", "is no longer reported")
+        self.router.release(ids)
+        self._free(slots, report)
+
+    def drop_unfed(self, report: Report, keep_matching: bool) -> None:
+        for state in self._by_slot:  # an older checkpoint lacks some of them
+            state.reserve(len(self.slots.keys))
+        report.alerts += self.incidents.end(self.router.unfed(False), self.slots.keys, "config", UNWATCHED)
+        self._free(self.router.unfed(keep_matching), report)
+
+    def retire(self, report: Report) -> None:
+        slots = np.arange(len(self.slots.keys), dtype=np.int32)
+        report.alerts += self.incidents.end(slots, self.slots.keys, "config", UNWATCHED)
+        report.release(self.settings.name, slots)
+
+    def resume(self, resumption: Resumption, report: Report) -> None:
+        self._scored = int(self.state["progress"]["warm"].sum())
+        self._rows_seen = int(self.state["progress"]["count"].sum())
+        self.router.resume(resumption.now)
+
+    def open_incidents(self) -> list[Alert]:
+        return self.incidents.still_open(self.slots.keys)
+
+    def diagnostics(self) -> list[str]:
+        diagnostics = self.router.diagnostics()
+        if not diagnostics and not self._scored:
+            diagnostics = [self._why_unscored()]
+        elif not diagnostics and (unscored := self._never_scored()) > self._rows_seen / 2 > 0:
+            diagnostics = [f"never scored {unscored:,} of {self._rows_seen:,} samples: {self._why_too_short()}"]
+        apart = scored_apart(self.settings, self.slots.keys)
+        return [f"detector {self.settings.name} {doubt}" for doubt in diagnostics] + ([apart] if apart else [])
+
+    def _free(self, slots: Ids, report: Report) -> None:
+        report.release(self.settings.name, slots)
+        untrained = slots[~self.state["progress"]["trained"][slots]]  # a training file is not read again
+        self.slots.release(untrained)
+        for state in self._by_slot:
+            state.clear(untrained)
+
+    def _judge(self, routed: Routed | None, report: Report, history: bool = False) -> None:
+        if routed is None or not len(routed.slots):
+            return
+        progress, rows = self.state["progress"], self._rows(routed)
+        self.model.state.spare(rows.slots)
+        scores = self.model.run(rows)
+        if self.causes and (self._teaching or history):
+            self.causes.remember(rows, scores)
+        if self._teaching:
+            progress["warm"][rows.slots] = progress["trained"][rows.slots] = True
+            return
+        self._scored += apply_policy(*rows[:3], self._metrics, progress, self._policy, *scores[:3])
+        self._rows_seen += len(rows.slots)
+        if history:
+            return
+        values = routed.values[:, 0] if self._metrics == 1 else np.full(len(rows.slots), np.nan)
+        title = self.settings.name
+        scored = Scored(title, self.slots.keys, rows.slots, rows.times, values, scores.verdicts, routed.positions)
+        if self._metrics > 1:
+            scored = scored._replace(features=Features(self.settings.features, rows.values, scores.usual))
+        report.scored.append(scored)
+        report.alerts += self.incidents.follow(scored, rows.values, scores, self._cause_finder(rows, scores))
+
+    def _rows(self, routed: Routed) -> Rows:
+        values, learn = routed.values, np.zeros(len(routed.slots), bool)
+        if parts := self.settings.calendar:
+            values = np.column_stack([values, *calendar_features(routed.times, parts, self.settings.timezone)])
+        if self.settings.learn or self._teaching:
+            spare_glitches(routed.slots, values, self.glitches["ranges"], learn)
+        return Rows(routed.slots, routed.times, values, learn)
+
+    def _cause_finder(self, rows: Rows, scores: Scores) -> FindCauses:
+        if not self.causes:
+            return lambda chosen: [None] * len(chosen)
+        return partial(self.causes.follow, rows, scores)
+
+    def _out_of_range(self, faulty: Batch) -> Rejection:
+        slots, keys = self.router.state["slot"][faulty.ids] - 1, self.slots.keys
+        bounds = "[{:g}, {:g}]".format(*self.settings.valid_range or ())
+
+        def describe(n: int) -> str:
+            return f"{Series.from_key(keys[slots[n]])} read {faulty.values[n]:g}, outside the valid_range {bounds}"
+
+        return Rejection("out_of_range", len(slots), describe)
+
+    def _why_unscored(self) -> str:
+        if not self.settings.learn:
+            return "scored nothing: its model is frozen, and the training data holds too little of these series"
+        return f"scored nothing: {self._why_too_short()}"
+
+    def _never_scored(self) -> int:
+        progress = self.state["progress"]
+        return int(progress["count"].sum(where=~progress["warm"]))
+
+    def _why_too_short(self) -> str:
+        progress, warm_up = self.state["progress"], self.settings.warm_up
+        counts = progress["count"][~progress["warm"]]
+        text = f"{np.count_nonzero(counts):,} of its {len(self.slots):,} series did not leave warm-up ({warm_up}"
+        text += " samples)" if warm_up.samples else ")"
+        if label := splitting_label(self.slots.keys, progress, warm_up):
+            text += f"; the field {label!r} splits the input the most, so if it names no series, list it under 'ignore'"
+            return f"{text}, or pass --ignore {shlex.quote(label)}"
+        if longest := counts.max(initial=0):
+            text += f"; the longest ended at sample {longest:,}, so give it more input or lower 'warm_up'"
+        return text

@@ -1,0 +1,1 @@
+"""Sources, hosts and workloads that stop reporting."""

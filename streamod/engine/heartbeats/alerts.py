@@ -1,0 +1,233 @@
+"""Reports a live source, host or workload that was reporting regularly and has stopped. It needs no detector."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from streamod.core.alert import Alert, Resolution
+from streamod.core.arrays import Flags, Floats, Stateful
+from streamod.core.durations import format_duration
+from streamod.core.report import Report
+from streamod.core.selector import Selector
+from streamod.core.series import Series
+from streamod.core.settings import Interval, Match, Settings
+from streamod.core.stage import UNWATCHED, Detector, Resumption
+from streamod.detectors.silence.detector import Silence
+from streamod.engine.heartbeats.kernel import FIRING, INTERVALS, IRREGULAR, STALE, WATCHED
+from streamod.engine.heartbeats.senders import MAX_SENDERS, REPLICA, SOURCE, TARGET, WORKLOAD, Senders
+
+_ROLLOUT = 5  # times `after`: how long a workload may be without a pod
+_STALL_SHARE = 0.25  # of its patience: the most that one tick adds to a wait, since streamod may have been suspended
+_REPLICA_KEPT, _HOST_KEPT = 900.0, 7 * 86400.0  # seconds for which a sender that is not expected is remembered
+log = logging.getLogger(__name__)
+
+
+class HeartbeatSettings(Settings):
+    enabled: bool = True
+    """Set it to `false` for no such alerts. A `silence` detector without a `match` replaces them too."""
+    after: Interval = 60.0
+    """The shortest silence to report. A sender is always allowed five of its usual intervals."""
+    accept_after: Interval = 86400.0
+    """End the incident as `stale` after this much silence."""
+    match: Match = Selector()
+    """Which series count as a sign of life. The default is all, whether or not a detector watches them."""
+    severity: Literal["warning", "critical"] = "warning"
+    """The severity of its alerts."""
+    labels: dict[str, str] = Field(default_factory=dict)
+    """Labels to add to its alerts."""
+    annotations: dict[str, str] = Field(default_factory=dict)
+    """Annotations to add to its alerts."""
+
+
+class Heartbeats(Stateful):
+    """The incident goes to the highest sender in the tree that is silent, and those under it are held."""
+
+    def __init__(
+        self, settings: HeartbeatSettings, detectors: Sequence[Detector] = (), servers: Mapping[str, str] | None = None
+    ) -> None:
+        self._settings = settings
+        self._explicit = [detector for detector in detectors if isinstance(detector, Silence)]
+        self._enabled = settings.enabled and not any(detector.watches_all for detector in self._explicit)
+        self.senders = Senders(settings.match, settings.after, servers or {})
+        self._open: dict[int, Alert] = {}  # by the sender's slot
+        self._warned = False
+
+    def report_returns(self, report: Report) -> None:
+        if self.senders.returned:
+            self.senders.returned, senders = 0, self.senders.state["senders"]
+            for slot in [slot for slot in self._open if senders["status"][slot] != FIRING]:
+                self._end(slot, float(senders["heard_at"][slot]), "recovered", "is reporting again", report)
+
+    def tick(self, name: str, now: float, report: Report) -> None:
+        self.senders.caught_up.add(name)
+        source, senders = self.senders.source(name), self.senders.state["senders"]
+        own, patience = senders["source"] == source, self._patience()
+        elapsed = np.clip(now - senders["counted_to"], 0, _STALL_SHARE * patience) * own
+        senders["waited"] += elapsed
+        senders["counted_to"][elapsed > 0] = now
+        if (own & (senders["waited"] > patience / 2)).any():
+            self._judge(own, patience, now, report)
+            self._end_stale(own, patience, now, report)
+            self._forget_idle(now)
+        if self.senders.overflowed and self._enabled and not self._warned:
+            self._warned = True
+            log.warning("over %s hosts and pods report; the silence of further ones is not noticed", f"{MAX_SENDERS:,}")
+
+    def open_incidents(self) -> list[Alert]:
+        return list(self._open.values())
+
+    def notes(self) -> Any:
+        return {"match": self._settings.match.text, "open": [(slot, each.save()) for slot, each in self._open.items()]}
+
+    def resume(self, notes: Any, resumption: Resumption | None, report: Report) -> None:
+        """Its arrays have been restored. The time for which streamod was down is no silence."""
+        self._open = {slot: Alert.restore(saved) for slot, saved in notes["open"]}
+        if not resumption:
+            return
+        live = [self.senders.source(name) for name in resumption.live]
+        senders, now = self.senders.state["senders"], resumption.now
+        unwatched = ~np.isin(senders["source"], live) | (notes["match"] != self._settings.match.text)
+        for slot in [slot for slot in self._open if unwatched[slot] or not self._enabled]:
+            self._end(slot, now, "config", UNWATCHED, report)
+        senders["status"][unwatched] = STALE
+        if not resumption.unbroken:
+            watched = senders["status"] == WATCHED
+            downtime = now - senders["counted_to"].max(initial=0)
+            for field in ("heard_at", "beat_at", "since", "busy_since"):
+                senders[field][watched & (senders[field] > 0)] += downtime
+            senders["waited"][watched], senders["counted_to"] = 0, now
+
+    def _patience(self) -> Floats:
+        """One that has twice been away for a good part of its time, such as overnight, may be so again."""
+        senders = self.senders.state["senders"]
+        breaks = np.where(senders["breaks"] >= 2, 2 * senders["longest_break"], 0)
+        patience: Floats = np.maximum(np.maximum(senders["usual_patience"], breaks), self._settings.after)
+        return patience
+
+    def _judge(self, own: Flags, patience: Floats, now: float, report: Report) -> None:
+        senders, parents = self.senders.state["senders"], self.senders.parents()
+        status, waited, kind = senders["status"], senders["waited"], senders["kind"]
+        watched = own & (status == WATCHED)
+        is_out = (status[parents] == FIRING) | ((status[parents] == WATCHED) & (waited[parents] > patience / 2))
+        # Its wait begins again when its parent is back, but only once, or a slow parent would put it off for ever.
+        again = watched & senders["held"] & ~is_out & ~senders["excused"]
+        waited[again] = 0
+        senders["excused"] = (senders["excused"] | again) & (status[parents] != FIRING)
+        senders["held"][watched] = is_out[watched]
+        failing = self._failing(patience, now)
+        rolling_out = (kind == WORKLOAD) & ~failing & (waited <= _ROLLOUT * self._settings.after)
+        overdue = watched & (waited > patience) & ~senders["held"] & ~rolling_out
+        status[overdue & (kind == REPLICA) & ~failing] = STALE
+        if not (overdue := overdue & (status == WATCHED)).any():
+            return
+        # Up to three levels lie under a server.
+        affected = overdue
+        for _ in range(3):
+            affected = affected | (affected[parents] & (status == WATCHED))
+        slots, covered = np.flatnonzero(affected), self._covered()
+        regular, children = set(slots[self.senders.are_regular(slots)].tolist()), dict[int, list[int]]()
+        for slot in slots.tolist():
+            children.setdefault(int(parents[slot]), []).append(slot)
+
+        def is_regular(slot: int) -> bool:
+            return slot in regular or any(map(is_regular, children.get(slot, ())))
+
+        for slot in np.flatnonzero(overdue).tolist():
+            blamed = self._blame(slot, children.get(slot, []))
+            if blamed != slot and kind[blamed] != TARGET:
+                continue
+            if not is_regular(blamed):
+                status[blamed] = IRREGULAR
+            elif not self._enabled or blamed in covered:
+                status[blamed] = FIRING  # which holds those under it, while a detector or nobody is told
+            else:
+                self._begin(blamed, children, float(patience[blamed]), now, report)
+
+    def _blame(self, slot: int, children: list[int]) -> int:
+        """If all its children but one report too seldom to be missed yet, it is that one, and it takes their pace."""
+        senders = self.senders.state["senders"]
+        intervals = senders["usual_patience"][children] / INTERVALS
+        due = intervals < 2 * senders["waited"][slot]
+        if due.sum() != 1 or due.all():
+            return slot
+        self.senders.state["gaps"]["arrivals"][slot] = interval = intervals[~due].min()
+        senders["usual_patience"][slot] = INTERVALS * interval
+        return children[int(due.argmax())]
+
+    def _failing(self, patience: Floats, now: float) -> Flags:
+        """Whether Prometheus still tries to scrape it, so that it has not been replaced."""
+        senders = self.senders.state["senders"]
+        failing: Flags = (senders["failed_at"] > senders["heard_at"]) & (now - senders["failed_at"] < patience / 2)
+        return failing
+
+    def _covered(self) -> set[int]:
+        """The senders of which a `silence` detector watches a series, and which it therefore reports."""
+        slots: set[int] = set()
+        for detector in self._explicit if self._enabled else ():
+            slots.update(map(self.senders.find, detector.watched()), map(self.senders.source, detector.sources()))
+        return slots | set(self.senders.state["senders"]["group"][list(slots)].tolist())
+
+    def _begin(self, slot: int, children: dict[int, list[int]], patience: float, now: float, report: Report) -> None:
+        settings, senders, series = self._settings, self.senders.state["senders"], self.senders.series(slot)
+        only = slot
+        while len(under := children.get(only, [])) == 1:
+            only = under[0]
+        if senders["kind"][only] in (TARGET, REPLICA):  # it says where to look
+            labels = self.senders.series(only).labels
+            series = Series(series.name, labels if series.name == "target" else series.labels | labels)
+        since = float(senders["heard_at"][slot])
+        summary = f"{_in_words(series)} has sent no samples for {format_duration(round(now - since) or now - since)}"
+        if senders["failed_at"][slot] > since:
+            summary += ", and its scrapes fail"
+        alert = Alert("started", settings.severity, "silence", series, now, min(since + patience, now), summary)
+        alert.added_labels, alert.annotations = settings.labels, settings.annotations
+        alert.score, alert.about_silence = (now - since) / patience, True
+        senders["status"][slot], self._open[slot] = FIRING, alert
+        report.alerts.append(replace(alert))
+
+    def _end_stale(self, own: Flags, patience: Floats, now: float, report: Report) -> None:
+        senders, limit = self.senders.state["senders"], self._settings.accept_after
+        firing, parents = own & (senders["status"] == FIRING), self.senders.parents()
+        removed = (senders["kind"] == REPLICA) & (senders["heard_at"][parents] - senders["failed_at"] > patience)
+        ended = firing & (removed | (now - senders["heard_at"] > np.maximum(limit, 2 * patience)))
+        for slot in np.flatnonzero(ended).tolist():
+            why = "is no longer scraped" if removed[slot] else f"has been silent for over {format_duration(limit)}"
+            if slot in self._open:
+                self._end(slot, now, "stale", f"{why}, and is no longer expected", report)
+        while ended.any():
+            senders["status"][ended] = STALE
+            ended = ended[parents] & (senders["status"] == WATCHED)
+
+    def _end(self, slot: int, now: float, resolution: Resolution, why: str, report: Report) -> None:
+        alert = self._open.pop(slot)
+        summary, time = f"{_in_words(alert.series)} {why}", max(now, alert.time)
+        report.alerts.append(
+            replace(alert, change="resolved", time=time, summary=summary, score=0.0, resolution=resolution)
+        )
+
+    def _forget_idle(self, now: float) -> None:
+        """Many at once, since the cache of fingerprints is rebuilt for it."""
+        senders = self.senders.state["senders"]
+        kept_for = np.where(senders["kind"] == REPLICA, _REPLICA_KEPT, _HOST_KEPT)
+        senders["counted_to"][senders["counted_to"] == 0] = now
+        heard_at = np.where(senders["heard_at"] > 0, senders["heard_at"], senders["counted_to"])  # or first noticed
+        idle = now - np.maximum(heard_at, senders["failed_at"])
+        gone = (senders["kind"] > SOURCE) & np.isin(senders["status"], (IRREGULAR, STALE)) & (idle > kept_for)
+        gone[senders["group"][~gone]] = False
+        if 8 * np.count_nonzero(gone) > len(self.senders.slots):
+            self.senders.release(np.flatnonzero(gone).astype(np.int32))
+
+
+def _in_words(series: Series) -> str:
+    """
+    >>> _in_words(Series("source", {"source": "tcp", "host": "a"})), _in_words(Series("target", {"host": "a"}))
+    ('the source tcp (host=a)', 'the host a')
+    """
+    labels = dict(series.labels)
+    main = series.name if series.name in labels else max(labels, key=lambda label: "namespace" not in label)
+    subject = f"the {main} {labels.pop(main)}"
+    return f"{subject} ({', '.join(f'{label}={text}' for label, text in labels.items())})" if labels else subject

@@ -1,0 +1,128 @@
+"""The tree of all that sends live samples: servers, their sources, hosts or workloads, and their targets."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from streamod.core.arrays import Flags, Ids, Indices, State, Stateful
+from streamod.core.batch import Batch
+from streamod.core.selector import Selector
+from streamod.core.series import Series, Slots
+from streamod.core.targets import Target, owner_of, target_of
+from streamod.engine.heartbeats import kernel
+from streamod.engine.heartbeats.kernel import GAPS, GAPS_KEPT, GAPS_TO_LEARN, SENDER
+
+MAX_SENDERS = 25_000
+SERVER, SOURCE, TARGET, WORKLOAD, REPLICA = range(1, 6)
+_NAMES = {SERVER: "server", SOURCE: "source", TARGET: "target", WORKLOAD: "workload", REPLICA: "target"}
+# Prometheus goes on writing these for a target that is down.
+_ABOUT_TARGETS = re.compile(r"ALERTS(_FOR_STATE)?|scrape_(duration|timeout|samples?|series|body|response)_\w+")
+_ABOUT_PODS = ("kube_", "container_")  # these name a pod, but another program sends them
+_CRON_JOB_POD = re.compile(r".+-\d{8,}-\w{5}")
+_STEADY_SHARE = 0.75  # of the gaps
+_LONGEST_CYCLE = 4  # reports, as from plug-ins that share an interval but not its start
+_BUSY_SECONDS = 600.0
+
+
+class Senders(Stateful):
+    """Has a row for each sender and none for a series, whose route is kept beside its fingerprint."""
+
+    def __init__(self, match: Selector, after: float, servers: Mapping[str, str]) -> None:
+        """`servers` gives, by the name of a source, the server that it shares with others."""
+        self._match = match
+        self._after = after
+        self._servers = servers
+        self._sources: dict[str, int] = {}
+        self.caught_up: set[str] = set()  # sources; the pace at which a first backlog is read says nothing
+        self.returned = 0  # senders that were firing and have been heard again
+        self.overflowed = False
+        self.released: list[Ids] = []  # slots that cached routes must no longer lead to
+        self.slots = Slots()
+        self.state = State(senders=SENDER, gaps=GAPS)
+        self.slots.add(b"none")  # so that slot 0 can stand for none
+
+    def routes(self, series: list[Series]) -> Ids:
+        known: dict[Target, int] = {}
+        return np.array([self._route(each, known) for each in series], np.int32)
+
+    def hear(self, routes: Ids, batch: Batch) -> None:
+        name, now = batch.arrival.source, batch.arrival.now
+        if now is not None and not batch.arrival.history:
+            source, learn, state = self.source(name), name in self.caught_up, self.state
+            self.returned += kernel.note_heartbeats(
+                routes, batch.times, batch.values, source, now, self._after, learn, state["senders"], state["gaps"]
+            )
+
+    def source(self, name: str) -> int:
+        if name not in self._sources:
+            server = self._add(SERVER, (("server", self._servers[name]),)) if name in self._servers else 0
+            self._sources[name] = self._add(SOURCE, (("source", name),), server)
+        return self._sources[name]
+
+    def _target(self, series: Series, known: dict[Target, int]) -> int:
+        """The slot of its sender; 0 if it names none."""
+        target = target_of(series)
+        if not target or (series.name.startswith(_ABOUT_PODS) and owner_of(series, target) is not None):
+            return 0
+        if target not in known:
+            known[target] = self.find(series) or self._add_target(series, target)
+        return known[target]
+
+    def find(self, series: Series) -> int:
+        return self.slots.find(Series("target", dict(target_of(series))).key()) or 0
+
+    def series(self, slot: int) -> Series:
+        return Series.from_key(self.slots.keys[slot])
+
+    def parents(self) -> Ids:
+        senders = self.state["senders"]
+        return np.where((senders["group"] > 0) | (senders["kind"] <= SOURCE), senders["group"], senders["source"])
+
+    def are_regular(self, slots: Indices) -> Flags:
+        """Whether each reported at steady intervals, or without a pause for ten minutes."""
+        senders, times = self.state["senders"][slots], self.state["gaps"]["times"][slots]
+        kept = np.minimum(senders["count"], GAPS_KEPT)
+        places = (senders["count"][:, None] - 1 - np.arange(GAPS_KEPT)) % GAPS_KEPT  # the newest first
+        gaps = np.where(np.arange(GAPS_KEPT) < kept[:, None], np.take_along_axis(times, places, 1), np.nan)
+        median = np.take_along_axis(np.sort(gaps), kept[:, None] // 2, 1)
+        steady = (abs(gaps - median) <= 0.35 * median + 0.1).sum(1) >= _STEADY_SHARE * kept
+        for lag in range(2, _LONGEST_CYCLE + 1):
+            repeats = abs(gaps[:, lag:] - gaps[:, :-lag]) <= 0.1 * gaps[:, lag:]
+            steady |= repeats.sum(1) >= _STEADY_SHARE * (kept - lag)
+        lasted = self.state["gaps"]["arrivals"][slots].sum(1)
+        lasted = np.maximum(lasted, senders["heard_at"] - senders["since"])
+        is_busy = senders["heard_at"] - senders["busy_since"] >= _BUSY_SECONDS
+        regular: Flags = (kept >= GAPS_TO_LEARN) & (is_busy | (steady & (lasted >= min(self._after, 60) / 8)))
+        return regular
+
+    def release(self, slots: Ids) -> None:
+        self.slots.release(slots)
+        self.state.clear(slots)
+        self.released.append(slots)
+
+    def _route(self, series: Series, known: dict[Target, int]) -> int:
+        if self._match.text and not self._match.matches(series):
+            return kernel.IGNORED
+        slot = 0 if series.name[:1] in "As" and _ABOUT_TARGETS.fullmatch(series.name) else self._target(series, known)
+        return 4 * slot + (kernel.ALIVE_UNLESS_ZERO if series.name == "up" else kernel.ALIVE)
+
+    def _add_target(self, series: Series, target: Target) -> int:
+        if len(self.slots) >= MAX_SENDERS:
+            self.overflowed = True
+            return 0
+        (label, name), owner = target[-1], owner_of(series, target)
+        host, _, port = name.rpartition(":")
+        if owner is not None:
+            group = self._add(WORKLOAD, owner) if owner and not _CRON_JOB_POD.fullmatch(name) else 0
+        else:
+            is_address = label == "instance" and host and port.isdecimal()
+            group = self._add(TARGET, (("host", host),)) if is_address else 0
+        return self._add(TARGET if owner is None else REPLICA, target, group)
+
+    def _add(self, kind: int, labels: Target, group: int = 0) -> int:
+        slot = self.slots.add(Series(_NAMES[kind], dict(labels)).key())
+        self.state.reserve(slot + 1)
+        sender = self.state["senders"][slot]
+        sender["kind"], sender["group"] = kind, group
+        return slot

@@ -1,0 +1,83 @@
+"""Keeps samples that are dated too far ahead from moving the clocks of a stream's series."""
+
+import math
+from datetime import UTC, datetime
+
+import numpy as np
+
+from streamod.core.arrays import Ids, LaterState, Records, State, Stateful
+from streamod.core.batch import Arrival, Batch, Rejection
+from streamod.core.report import Report
+from streamod.core.series import Series, Slots
+from streamod.engine.intake import future_kernel as kernel
+
+LEAP = 3600.0  # a shorter step is never doubted, unless it leads past the wall clock
+EXPORT_LEAP = 12 * 3600.0  # a backlog that is sent through parallel queues leaps back and forth
+
+
+class AheadFilter(Stateful):
+    def __init__(self, series: Slots, table: State) -> None:
+        self._series, self._table = series, table
+        self._calls: dict[int, Records] = {}
+        self.state = LaterState(doubts=kernel.DOUBT)
+        self.held = LaterState(samples=kernel.HELD)
+
+    def misdated(self, batch: Batch, source: int, leap: float) -> Ids:
+        """The series whose clock these samples show to be wrong."""
+        found, call = np.zeros(len(batch.ids), bool), self._call(source, batch.arrival)
+        call["least_leap"] = leap
+        kernel.find_misdated(*batch[:3], self._table["activity"], self.state["doubts"], call, found)
+        return np.unique(batch.ids[found])
+
+    def sift(self, batch: Batch, source: int, report: Report, until: float | None = None) -> Batch:
+        """The samples that may go on, among them earlier ones. Those that were due by `until` wait no longer."""
+        call, waiting = self._call(source, batch.arrival), len(self.held["samples"])
+        size = waiting + len(batch.ids)
+        held = np.empty(size, kernel.HELD)
+        held[:waiting], call["first"], call["size"], call["written"] = self.held["samples"], 0, waiting, 0
+        out = np.empty(size, np.int32), np.empty(size), np.empty(size)
+        tables = kernel.Tables(self._table["activity"], self.state["doubts"], held, *out)
+        kernel.sift(*batch[:3], tables, call)
+        held = held[: call["size"][0]]
+        kernel.expire(tables, call, math.inf if len(held) > 2 * kernel.MOST_HELD else until or call["now"][0])
+        if len(rejected := held[held["fate"] == kernel.REJECTED]):
+            problem = "is dated far ahead of its series, and is skipped; is its sender's clock right?"
+            report.rejections.append(self.rejection(rejected["id"], rejected["time"], problem))
+        self._keep(held[held["fate"] == kernel.WAITING])
+        end = call["written"][0]
+        return Batch(tables.ids[:end], tables.times[:end], tables.values[:end], batch.arrival)
+
+    def holds(self, source: int) -> bool:
+        return bool((self.held["samples"]["source"] == source).any())
+
+    def release(self, ids: Ids) -> None:
+        self.state.reserve(len(self._series.keys))
+        self.state.clear(ids)
+        self._keep(self.held["samples"][~np.isin(self.held["samples"]["id"], ids)])
+
+    def renumber(self, new_ids: Ids) -> None:
+        self.state.renumber(new_ids, len(self._series.keys))
+        held = self.held["samples"]
+        held["id"] = new_ids[held["id"]]
+        self._keep(held[held["id"] >= 0])
+
+    def rejection(self, ids: Ids, times: Records, problem: str) -> Rejection:
+        keys = self._series.keys
+
+        def describe(n: int) -> str:
+            moment = datetime.fromtimestamp(times[n], UTC)
+            return f"{Series.from_key(keys[ids[n]])} at {moment:%Y-%m-%dT%H:%M:%SZ} {problem}"
+
+        return Rejection("ahead", len(ids), describe)
+
+    def _keep(self, held: Records) -> None:
+        self.held.restore({"samples": held})
+        kernel.link(self.held["samples"], self.state["doubts"])
+
+    def _call(self, source: int, arrival: Arrival) -> Records:
+        self.state.reserve(len(self._series.keys))
+        if source not in self._calls:
+            self._calls[source] = np.array([(0, LEAP, math.nan, 0, source, 0, 0, 0)], kernel.CALL)
+        call = self._calls[source]
+        call["now"] = arrival.now or call["now"]
+        return call

@@ -1,0 +1,195 @@
+"""Tells a sample that is dated too far ahead from a gap, or from a sender whose clock is steadily ahead.
+
+A sample is held if neither its series nor its source has got near its time. It is rejected if its series goes on from
+before it, and released if enough samples of its series follow it. A link is an index plus 1, or 0 for none.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamod.core.arrays import Flags, Floats, Ids, Record, Records
+from streamod.core.traits import STARTED
+from streamod.jit.activity_kernel import note_sample
+from streamod.jit.compile import scanning_kernel, step
+
+HELD = np.dtype(
+    [("time", "f8"), ("value", "f8"), ("id", "i4"), ("previous", "i4"), ("source", "i2"), ("fate", "i1")], align=True
+)
+DOUBT = np.dtype([("due", "f8"), ("last", "i4"), ("held", "i2"), ("behind", "i2")])  # for each series
+CALL = np.dtype(  # one is kept for each source
+    [
+        ("now", "f8"),  # 0 without a wall clock
+        ("least_leap", "f8"),
+        ("time", "f8"),  # of the last sample that passed, or NaN
+        ("passed_at", "f8"),
+        ("source", "i8"),
+        ("first", "i8"),  # no entry before this one is waiting
+        ("size", "i8"),
+        ("written", "i8"),
+    ]
+)
+WAITING, RELEASED, REJECTED = 0, 1, 2
+SKEW = 300.0  # how far a clock may be off and still count as right
+MOST_HELD = 250_000
+_LEAP_PAUSES = 5
+_FOLLOWERS = 10
+_LEAST_WAIT = 2.0
+_WAITED_PAUSES = 3
+_BEHIND_TO_RESTART = 3
+
+
+class Tables(NamedTuple):
+    activities: Records
+    doubts: Records
+    held: Records
+    ids: Ids  # these three take the samples that pass
+    times: Floats
+    values: Floats
+
+
+@step
+def _is_future(time: float, call: Record) -> bool:
+    return bool(call["now"] > 0 and time > call["now"] + SKEW)
+
+
+@step
+def _leap(activity: Record, call: Record) -> float:
+    return float(max(call["least_leap"], _LEAP_PAUSES * activity["pause"]))
+
+
+@step
+def _is_doubtful(activity: Record, time: float, call: Record) -> bool:
+    now, future = call["now"], _is_future(time, call)
+    own = activity["clock"] + now - activity["heard_at"] if activity["seen"] else -np.inf
+    leap = SKEW if future and not _is_future(own, call) else _leap(activity, call)
+    if time <= own + leap:
+        return False
+    if np.isnan(call["time"]):
+        return bool(abs(time - now) > SKEW)
+    lead = time - (call["time"] + now - call["passed_at"])
+    return bool(lead > leap or (lead < -leap and (future or activity["seen"]) and abs(time - now) > SKEW))
+
+
+@step
+def _pass(row: int, time: float, value: float, tables: Tables, call: Record) -> None:
+    place = call["written"]
+    tables.ids[place], tables.times[place], tables.values[place], call["written"] = row, time, value, place + 1
+    if value != STARTED:
+        note_sample(tables.activities[row], time)
+        call["time"], call["passed_at"] = time, call["now"]
+
+
+@step
+def _settle(entry: Record, fate: int, tables: Tables, call: Record) -> None:
+    entry["fate"] = fate
+    tables.doubts[entry["id"]]["held"] -= 1
+    if fate == RELEASED:
+        _pass(entry["id"], entry["time"], entry["value"], tables, call)
+
+
+@step
+def _reject_after(doubt: Record, time: float, tables: Tables, call: Record) -> None:
+    while doubt["held"]:
+        entry = tables.held[doubt["last"] - 1]
+        if entry["fate"] == WAITING:
+            if entry["time"] <= time:
+                return
+            _settle(entry, REJECTED, tables, call)
+        doubt["last"] = entry["previous"]
+
+
+@step
+def _release(row: int, start: float, end: float, tables: Tables, call: Record) -> None:
+    """The source has been shown to be at these times, so its other series go too, in the order that they came."""
+    for index in range(call["first"], call["size"]):
+        entry = tables.held[index]
+        if entry["fate"] == WAITING and (
+            entry["id"] == row or (entry["source"] == call["source"] and start <= entry["time"] <= end)
+        ):
+            _settle(entry, RELEASED, tables, call)
+        call["first"] += call["first"] == index and entry["fate"] != WAITING
+
+
+@step
+def _hold(row: int, time: float, value: float, tables: Tables, call: Record) -> None:
+    activity, doubt, entry, now = tables.activities[row], tables.doubts[row], tables.held[call["size"]], call["now"]
+    if _is_future(time, call) and not activity["seen"]:
+        wait = SKEW
+    elif activity["seen"]:
+        wait = _LEAST_WAIT + _WAITED_PAUSES * min(now - activity["heard_at"], SKEW)
+    else:
+        wait = 0.0 if np.isnan(call["time"]) else _LEAST_WAIT  # the start of history needs no witness
+    doubt["due"] = max(doubt["due"], now + wait) if doubt["held"] else now + wait
+    entry["time"], entry["value"], entry["id"], entry["previous"] = time, value, row, doubt["last"]
+    entry["source"], entry["fate"] = call["source"], WAITING
+    call["size"] += 1
+    doubt["last"], doubt["held"] = call["size"], doubt["held"] + 1
+
+
+@step
+def _earliest(doubt: Record, held: Records) -> float:
+    time, link = np.inf, doubt["last"]
+    for _ in range(doubt["held"]):
+        time, link = min(time, held[link - 1]["time"]), held[link - 1]["previous"]
+    return time
+
+
+@scanning_kernel
+def sift(ids: Ids, times: Floats, values: Floats, tables: Tables, calls: Records) -> None:
+    """Passes or holds each sample, and notes that its series was heard from."""
+    call = calls[0]
+    for i, row in enumerate(ids):
+        activity, doubt, time = tables.activities[row], tables.doubts[row], times[i]
+        doubtful = _is_doubtful(activity, time, call)
+        if values[i] == STARTED:  # its time may be long ago, and says nothing of the clock
+            _pass(row, time, STARTED, tables, call)
+            continue
+        if doubt["held"]:
+            leap = _leap(activity, call)
+            _reject_after(doubt, time + (leap if doubtful else SKEW / 2), tables, call)
+            if doubt["held"] and (not doubtful or doubt["held"] >= _FOLLOWERS or call["size"] >= MOST_HELD):
+                _release(row, _earliest(doubt, tables.held) - leap, time + leap, tables, call)
+                doubtful = _is_doubtful(activity, time, call)
+        if doubtful:
+            _hold(row, time, values[i], tables, call)
+        else:
+            _pass(row, time, values[i], tables, call)
+        activity["heard_at"], activity["source"], activity["stale"] = call["now"], call["source"], False
+
+
+@scanning_kernel
+def expire(tables: Tables, calls: Records, until: float) -> None:
+    """Settles the samples that were due by then. One from the future needs a follower, in a series that is new."""
+    call = calls[0]
+    for index in range(call["size"]):
+        entry = tables.held[index]
+        activity, doubt = tables.activities[entry["id"]], tables.doubts[entry["id"]]
+        if entry["fate"] == WAITING and entry["source"] == call["source"] and doubt["due"] <= until:
+            plausible = _is_future(activity["clock"], call) if activity["seen"] else doubt["held"] > 1
+            _settle(entry, RELEASED if plausible or not _is_future(entry["time"], call) else REJECTED, tables, call)
+
+
+@scanning_kernel
+def link(held: Records, doubts: Records) -> None:
+    """Chains the entries of each series, after they have moved."""
+    for entry in held:
+        doubts[entry["id"]]["last"] = doubts[entry["id"]]["held"] = 0
+    for index, entry in enumerate(held):
+        doubt = doubts[entry["id"]]
+        entry["previous"], doubt["last"], doubt["held"] = doubt["last"], index + 1, doubt["held"] + 1
+
+
+@scanning_kernel
+def find_misdated(
+    ids: Ids, times: Floats, values: Floats, activities: Records, doubts: Records, calls: Records, found: Flags
+) -> None:
+    """Marks samples that show their series' clock to be wrong: it rests on one sample, or lies in the future."""
+    call = calls[0]
+    for i, row in enumerate(ids):
+        activity, doubt = activities[row], doubts[row]
+        if activity["seen"] and values[i] != STARTED:
+            back = activity["clock"] - times[i]
+            returned = back > SKEW and _is_future(activity["clock"], call) and not _is_future(times[i], call)
+            doubt["behind"] = min(doubt["behind"] + 1, _BEHIND_TO_RESTART) if returned else 0
+            found[i] = doubt["behind"] == _BEHIND_TO_RESTART or (not activity["pause"] and back > call["least_leap"])

@@ -1,0 +1,1 @@
+"""Web servers' logs. Their lines become samples in `transforms.aggregate`."""

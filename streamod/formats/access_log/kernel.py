@@ -1,0 +1,200 @@
+"""Finds the fields of a web server's log lines: `client ident user [time] "request" status bytes` and what follows."""
+
+import numpy as np
+
+from streamod.core.arrays import Bytes, Ids
+from streamod.formats.table.cells_kernel import span
+from streamod.jit.compile import scanning_kernel, step
+from streamod.jit.words_kernel import byte, digits, next_of
+
+FIELDS = ("vhost", "client", "user", "time", "method", "path", "protocol", "status", "bytes", "referer", "agent")
+VHOST, CLIENT, USER, TIME, METHOD, PATH, PROTOCOL, STATUS, BYTES, REFERER, AGENT, REQUEST_TIME = range(len(FIELDS) + 1)
+GOOD, BLANK, MALFORMED = range(3)
+BARE_WHOLE, BARE_FRACTION, SECONDS, MILLISECONDS, MICROSECONDS = range(5)  # how a request time is written
+TIME_BYTES = 48  # of a respelled time; a longer one is cut, and so is no time
+
+_NEWLINE, _SPACE, _QUOTE, _BACKSLASH, _OPEN, _CLOSE, _DASH, _POINT, _QUERY, _EQUALS, _SLASH = b'\n "\\[]-.?=/'
+_ZERO, _LETTER_T, _LETTER_S, _LETTER_M, _LETTER_U = b"0Tsmu"
+_MONTHS = np.array([int.from_bytes(name) for name in b"Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()])
+_SHORT_KEY, _LONG_KEY = int.from_bytes(b"rt"), int.from_bytes(b"request_time"[-7:])
+_COMMON_TIME_BYTES = len("01/Mar/2026:10:15:00 +0000")
+
+
+@step
+def _note(bounds: Ids, field: int, line: int, start: int, end: int) -> None:
+    bounds[field, np.uint64(line), 0], bounds[field, np.uint64(line), 1] = start, end
+
+
+@step
+def _word_end(text: Bytes, at: int) -> int:
+    while byte(text, at) > _SPACE:
+        at += 1
+    return at
+
+
+@step
+def _closing_quote(text: Bytes, at: int) -> int:
+    """From just inside a quote to its end, or to the end of the line."""
+    while True:
+        at = next_of(text, at, _NEWLINE + 1, _QUOTE, _BACKSLASH)
+        if byte(text, at) == _QUOTE or byte(text, at) == _NEWLINE:
+            return at
+        at += 1 + (byte(text, at) == _BACKSLASH and byte(text, at + 1) != _NEWLINE)
+
+
+@step
+def _read_client(text: Bytes, at: int, bounds: Ids, line: int) -> int:
+    """Returns the place of the time's opening bracket, or -1."""
+    first, words, second, last = at, 0, at, at
+    while byte(text, at) != _OPEN or words < 3:
+        last, end = at, _word_end(text, at)
+        if byte(text, end) != _SPACE:
+            return -1
+        words, at = words + 1, end + 1
+        second = at if words == 1 else second
+    if words == 4 and byte(text, second) != _DASH:
+        _note(bounds, VHOST, line, first, second - 1)
+        first = second
+    _note(bounds, CLIENT, line, first, _word_end(text, first))
+    _note(bounds, USER, line, last, at - 1)
+    return at
+
+
+@step
+def _read_request(text: Bytes, start: int, end: int, bounds: Ids, line: int) -> None:
+    """One that is not `METHOD path protocol`, as scanners send, leaves these empty."""
+    method_end, protocol = _word_end(text, start), end
+    while protocol > method_end and byte(text, protocol - 1) != _SPACE:
+        protocol -= 1
+    if method_end + 1 < protocol < end:
+        path_end = method_end + 1
+        while path_end < protocol - 1 and byte(text, path_end) != _QUERY:
+            path_end += 1
+        _note(bounds, METHOD, line, start, method_end)
+        _note(bounds, PATH, line, method_end + 1, path_end)
+        _note(bounds, PROTOCOL, line, protocol, end)
+
+
+@step
+def _unit(text: Bytes, at: int, end: int) -> int:
+    """The unit that this text names, or -1."""
+    if byte(text, end - 1) != _LETTER_S or end - at > 2:
+        return -1
+    first = byte(text, at)
+    return (
+        SECONDS if end - at == 1 else MILLISECONDS if first == _LETTER_M else MICROSECONDS if first == _LETTER_U else -1
+    )
+
+
+@step
+def _read_rest(text: Bytes, at: int, bounds: Ids, units: Bytes, line: int) -> int:
+    """The request time is the number named so, or the first with a unit or a fraction, or the only whole number."""
+    quoted = rank = whole_numbers = 0
+    while byte(text, at) == _SPACE:
+        start, key, named = at + 1, 0, False
+        at = start
+        while byte(text, at) > _QUOTE and byte(text, at) != _EQUALS:
+            key, at = (key << 8 | byte(text, at)) & (1 << 56) - 1, at + 1
+        if byte(text, at) == _EQUALS:
+            start, named = at + 1, True
+        if byte(text, start) == _QUOTE:
+            start += 1
+            end = _closing_quote(text, start)
+            at = end + (byte(text, end) == _QUOTE)
+            if quoted < 2 and not named:
+                _note(bounds, REFERER + quoted, line, start, end)
+                quoted += 1
+                continue
+        else:
+            end = at = _word_end(text, at)
+        point, _ = digits(text, start, end, 0)
+        after, _ = digits(text, point + (byte(text, point) == _POINT), end, 0)
+        unit = _unit(text, after, end) if after < end else BARE_FRACTION if point < end else BARE_WHOLE
+        if point == start or unit < 0 or (named and key != _SHORT_KEY and key != _LONG_KEY):
+            continue
+        own_rank = 4 if named else 1 + min(unit, SECONDS)
+        whole_numbers += own_rank == 1
+        if own_rank > rank:
+            rank, units[line] = own_rank, unit
+            _note(bounds, REQUEST_TIME, line, start, after)
+    if rank == 1 and whole_numbers > 1:
+        _note(bounds, REQUEST_TIME, line, 0, 0)
+    return at
+
+
+@step
+def _read_line(text: Bytes, at: int, bounds: Ids, units: Bytes, line: int) -> tuple[int, int]:
+    """Returns a place no later than the line's end, and its status code or -1."""
+    start = at = _read_client(text, at, bounds, line) + 1
+    if not at:
+        return 0, -1
+    while byte(text, at) != _CLOSE and byte(text, at) != _NEWLINE:
+        at += 1
+    if byte(text, at) != _CLOSE or byte(text, at + 1) != _SPACE or byte(text, at + 2) != _QUOTE:
+        return at, -1
+    _note(bounds, TIME, line, start, at)
+    end = _closing_quote(text, at + 3)
+    if byte(text, end) != _QUOTE or byte(text, end + 1) != _SPACE:
+        return end, -1
+    _read_request(text, at + 3, end, bounds, line)
+    at, status = digits(text, end + 2, len(text), 0)
+    if at != end + 5 or byte(text, at) != _SPACE:
+        return at, -1
+    _note(bounds, STATUS, line, at - 3, at)
+    end = _word_end(text, at + 1)
+    if end == at + 1:
+        return at, -1
+    _note(bounds, BYTES, line, at + 1, at + 1 if byte(text, at + 1) == _DASH else end)
+    return _read_rest(text, end, bounds, units, line), status
+
+
+@scanning_kernel
+def scan(text: Bytes, bounds: Ids, units: Bytes, statuses: Ids, outcomes: Bytes) -> None:
+    """Fills in `bounds`, a table of fields × lines, and `units`. Both start as zeros."""
+    at = 0
+    for line in range(len(outcomes)):
+        while byte(text, at) <= _SPACE and byte(text, at) != _NEWLINE:
+            at += 1
+        outcomes[line], statuses[line] = BLANK, 0
+        if byte(text, at) != _NEWLINE:
+            reached, status = _read_line(text, at, bounds, units, line)
+            at, statuses[line], outcomes[line] = max(at, reached), status, GOOD if status >= 0 else MALFORMED
+        while byte(text, at) != _NEWLINE:
+            at += 1
+        at += 1
+
+
+@step
+def _copy(text: Bytes, start: int, size: int, out: Bytes, to: int) -> None:
+    for index in range(size):
+        out[np.uint64(to + index)] = byte(text, start + index)
+
+
+@scanning_kernel
+def respell_times(text: Bytes, bounds: Ids, out: Bytes, out_bounds: Ids) -> None:
+    """Turns 01/Mar/2026:10:15:00 +0000 into 2026/03/01T10:15:00+0000, which is read quickly. Others are copied."""
+    to = month = 0
+    for row in range(len(bounds)):
+        at, end = span(bounds, row)
+        size, common = min(end - at, TIME_BYTES), end - at == _COMMON_TIME_BYTES
+        if common and byte(text, at + 2) == _SLASH == byte(text, at + 6):
+            name = byte(text, at + 3) << 16 | byte(text, at + 4) << 8 | byte(text, at + 5)
+            for _ in range(len(_MONTHS)):
+                if _MONTHS[month] == name:
+                    break
+                month = (month + 1) % len(_MONTHS)
+            common = _MONTHS[month] == name
+        else:
+            common = False
+        if common:
+            _copy(text, at + 7, 4, out, to)
+            _copy(text, at, 2, out, to + 8)
+            _copy(text, at + 12, 8, out, to + 11)
+            _copy(text, at + 21, 5, out, to + 19)
+            out[to + 4] = out[to + 7] = _SLASH
+            out[to + 5], out[to + 6], out[to + 10] = _ZERO + (month + 1) // 10, _ZERO + (month + 1) % 10, _LETTER_T
+            size -= 2
+        else:
+            _copy(text, at, size, out, to)
+        out_bounds[row, 0], out_bounds[row, 1] = to, to + size
+        to += size

@@ -1,0 +1,1 @@
+"""Delimited text, and the reports and exports that are written in it."""

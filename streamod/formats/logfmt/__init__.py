@@ -1,0 +1,1 @@
+"""Log lines of `key=value` pairs."""

@@ -1,0 +1,66 @@
+"""From the points that a kernel found in Prometheus' bytes to samples."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from operator import methodcaller
+
+import numpy as np
+
+from streamod.core.arrays import Indices, Records
+from streamod.core.batch import Export, Samples, salt
+from streamod.core.series import Series
+from streamod.core.traits import Exported, traits_for
+from streamod.formats.base import Rejects
+from streamod.formats.points.kernel import MAX_SERIES_BYTES
+from streamod.formats.points.metric_types import TYPES, MetricTypes, is_counter
+from streamod.formats.table.times import EARLIEST, LATEST
+
+MAX_SAMPLES = 1_000_000  # in one request
+MAX_LABEL_BYTES = 256 << 20  # of all its series, since a short request can give one long label to many
+INVALID_SERIES = f"a series has no name, or over {MAX_SERIES_BYTES:,} bytes of labels"
+SUFFIXES = ("", "_count", "_sum")  # by a point's part
+_NAMING = ["name_start", "name_end", "first_label", "end_label", "type", "part"]
+as_text: Callable[[bytes], str] = methodcaller("decode", "utf-8", "backslashreplace")  # different bytes stay different
+
+
+@dataclass
+class Points:
+    data: bytes
+    points: Records
+    labels: Records
+    types: MetricTypes
+    ignore: Collection[str]
+    text: Callable[[bytes], str] = as_text
+
+    def samples(self, dialect: str, export: Export) -> Samples:
+        """Series of different dialects have different fingerprints, even where their bytes are the same."""
+        points = self.points
+        prints = self.types.salted(points["print"], points["name_print"])
+        times, values = points["time"].copy(), points["value"].copy()[:, None]
+        return Samples(times, values, prints, np.array([salt(dialect)]), self._identify, export=export)
+
+    def _identify(self, rows: Indices, _: Indices) -> list[Series]:
+        data, text, found = self.data, self.text, list[Series]()
+        for name_start, name_end, first_label, end_label, kind, part in self.points[rows][_NAMING].tolist():
+            name = text(data[name_start:name_end]) + SUFFIXES[part]
+            spans = self.labels[first_label:end_label].tolist()
+            labels = {text(data[a:b]): text(data[start:end]) for a, b, start, end in spans if end > start}
+            for unwanted in ("__name__", *self.ignore):
+                labels.pop(unwanted, None)
+            counter = is_counter(name, TYPES[kind]) if 0 < kind < len(TYPES) else self.types.counter(name)
+            found.append(Exported.of(name, labels, traits_for(name, counter)))
+        return found
+
+
+def reject_unusable(samples: Samples) -> Samples:
+    """Counts the samples of one column that cannot be scored, under the names of their series."""
+    times, values = samples.times, samples.values[:, 0]
+    timely = (times > EARLIEST) & (times < LATEST)
+    if not (timely.all() and np.isfinite(values).all()):
+        rejects = Rejects(lambda row: str(samples.identify(np.array([row]), np.zeros(1, np.int64))[0]))
+        rejects.add("bad_time", ~timely, "its time is missing or out of range")
+        rejects.add("missing_value", timely & np.isnan(values), "it has no value")
+        rejects.add("bad_value", timely & np.isinf(values), "its value is infinite")
+        values[~timely] = np.nan
+        samples.rejections += rejects.found
+    return samples

@@ -1,0 +1,1 @@
+"""Prometheus' text format, remote write and query replies."""

@@ -1,0 +1,1 @@
+"""Log lines that a regular expression takes apart."""

@@ -1,0 +1,1 @@
+"""StatsD. Its events become samples in `transforms.aggregate`."""

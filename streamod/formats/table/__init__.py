@@ -1,0 +1,1 @@
+"""What the formats with fields share: cells, times, numbers, and the role of each field."""

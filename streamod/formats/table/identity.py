@@ -1,0 +1,250 @@
+"""Chooses the fields that identify a series.
+
+A series has one row at a time, at a steady pace. So a field is a label if it parts rows that share a time, or if each
+of its values keeps a pace of its own. It is a note if it only takes rows out of a series that is whole without it.
+"""
+
+from collections.abc import Collection, Iterable
+from functools import cached_property
+
+import numpy as np
+
+from streamod.core.arrays import Fingerprints, Floats
+from streamod.formats.table.field_names import hint_of
+from streamod.formats.table.learned import Role
+from streamod.formats.table.profile import Field, Profile
+from streamod.formats.table.series_steps import previous_rows
+
+_ENOUGH_ROWS = 20  # to call a value rare, or a field different in every row
+_SHORT_SERIES = 100  # rows, which a detector spends warming up
+_MOST_TRIED = 16  # fields of each kind whose rows are compared; names decide the others
+_NAMING = ("numbered", "entity", "reference")
+_MOST_NUMBERS = 200  # numeric fields that may be tried as ids
+
+
+class Split:
+    """The rows, oldest first, as series with these keys."""
+
+    def __init__(self, times: Floats, keys: Fingerprints) -> None:
+        self.times, self.keys = times, keys
+        self.previous = previous_rows(keys)
+        self.steps = np.where(self.previous < 0, np.nan, times - times[self.previous])
+        self.series = int(np.count_nonzero(self.previous < 0))
+        self.shared = int(np.count_nonzero(self.steps == 0))  # rows with the time of the one before
+
+    def by(self, *prints: Fingerprints) -> "Split":
+        return Split(self.times, sum(prints, self.keys))
+
+    @cached_property
+    def steady(self) -> float:
+        """The share of rows that come as long after the last as that did after the one before."""
+        before = self.steps[self.previous]
+        return float(np.mean((self.steps > 0) & (np.abs(self.steps - before) <= self.steps / 4)))
+
+    def changes(self, prints: Fingerprints) -> int:
+        return int(np.count_nonzero((self.previous >= 0) & (prints != prints[self.previous])))
+
+    def goes_on_from(self, merged: "Split") -> bool:
+        """Whether the rows that share a time in `merged`, and not here, follow a row of the last time or two."""
+        order, ticks = np.argsort(merged.keys, kind="stable"), np.empty(len(self.keys))
+        ticks[order] = np.cumsum(merged.steps[order] != 0)
+        freed = (merged.steps == 0) & (self.steps != 0)
+        gaps = (ticks - ticks[self.previous])[freed & (self.previous >= 0)]
+        return bool(len(gaps) >= max(2, np.count_nonzero(freed) / 2) and np.mean(gaps <= 2) >= 0.7)
+
+
+class Identity:
+    """Works out `roles` for a profile's fields, and `split`, the series that they make."""
+
+    def __init__(self, profile: Profile, labels: Collection[str], has_metric: bool, is_complete: bool) -> None:
+        """The `labels` stay labels. Unless `has_metric`, one of the numeric fields must stay a metric."""
+        self._profile, self._is_complete = profile, is_complete
+        times, given = profile.rows()
+        self._order = np.flatnonzero(~np.isnan(times))
+        self._goes_back = bool((np.diff(times[self._order]) < 0).any())
+        if self._goes_back:
+            self._order = self._order[np.argsort(times[self._order], kind="stable")]
+        self._size, self._cached = len(self._order), dict[str, tuple[Fingerprints, int]]()
+        fields = profile.filled()
+        self.roles = {each.name: "label" if each.name in labels else _presumed(each) for each in fields}
+        self.roles |= {name: "note" for name in profile.dates if name in self.roles and name not in labels}
+        self._numeric = [each.name for each in fields if each.is_numeric() and each.name not in labels]
+        if not (has_metric or self._with_role("metric")):
+            self.roles |= dict.fromkeys(self._numeric[-1:], "metric")
+        self._has_metric = has_metric
+        unsure = [
+            name for name in self._with_role("label") if name not in labels and hint_of(name) in ("", "reference")
+        ][:_MOST_TRIED]
+        sure = [name for name in self._with_role("label") if name not in unsure]
+        shapes = (given + profile.shapes(self._with_role("metric")))[self._order]
+        self.split = Split(times[self._order], sum((profile.prints(name)[self._order] for name in sure), shapes))
+        if self._size < 2:
+            return
+        for name in filter(self._differs_in_every_row, unsure):
+            self.roles[name] = "note"
+        unsure = [name for name in unsure if self.roles[name] == "label"]
+        self._find_ids(self.split.by(*map(self._prints, unsure)) if unsure else self.split)
+        for name in sorted(unsure, key=self._top_share):
+            self._settle(name, not self._interrupts(name))
+        for name in self._with_role("note")[:_MOST_TRIED]:
+            self._settle(name, self._may_identify(name) and self._runs_side_by_side(name))
+
+    def _with_role(self, role: Role) -> list[str]:
+        return [name for name, its in self.roles.items() if its == role]
+
+    def _prints(self, name: str) -> Fingerprints:
+        return self._column(name)[0]
+
+    def _distinct(self, name: str) -> int:
+        return self._column(name)[1]
+
+    def _column(self, name: str) -> tuple[Fingerprints, int]:
+        if name not in self._cached:
+            prints = self._profile.prints(name)[self._order]
+            self._cached[name] = prints, 1 + int(np.count_nonzero(np.diff(np.sort(prints))))
+        return self._cached[name]
+
+    def _counts(self, name: str) -> np.ndarray:
+        return np.unique(self._prints(name), return_counts=True)[1]
+
+    def _top_share(self, name: str) -> float:
+        return float(self._counts(name).max() / self._size)
+
+    def _settle(self, name: str, is_label: bool) -> None:
+        self.roles[name] = "label" if is_label else "note"
+        if is_label:
+            self.split = self.split.by(self._prints(name))
+
+    def _differs_in_every_row(self, name: str) -> bool:
+        """As a request's id does."""
+        return self._shows_recurrence and self._distinct(name) > 0.8 * self._size
+
+    @cached_property
+    def _shows_recurrence(self) -> bool:
+        """Whether the rows span enough time for a host to come again. The first rows of a large fleet do not."""
+        gaps = np.diff(self.split.times)
+        is_spread_out = np.count_nonzero(gaps) >= max(_ENOUGH_ROWS - 1, self._size / _ENOUGH_ROWS)
+        return bool(is_spread_out and (self._is_complete or np.median(gaps) >= 1))
+
+    def _may_identify(self, name: str) -> bool:
+        is_short_status = self._size < _ENOUGH_ROWS and hint_of(name) == "status"
+        return is_short_status or 2 * self._distinct(name) <= self._size
+
+    def _find_ids(self, merged: Split) -> None:
+        """Makes labels of the numbers that name things. `merged` are the series without them."""
+        whole = (name for name in self._numeric if self.roles[name] != "label" and self._profile.fields[name].is_whole)
+        numbers = sorted(whole, key=lambda name: not hint_of(name))[:_MOST_NUMBERS]
+        for name in numbers:
+            if self._is_named_id(name, merged):
+                merged = self._take_ids([name], merged)
+        if self._goes_back and not self._is_complete:
+            for name in [*numbers, *self._with_role("note")][:_MOST_TRIED]:
+                if self.roles[name] != "label" and self._starts_again(name, merged):
+                    merged = self._take_ids([name], merged)
+        if merged.shared or (self._size >= _ENOUGH_ROWS and merged.steady < 0.5):
+            pool = [name for name in numbers if self.roles[name] != "label"] + self._with_role("note")[:_MOST_TRIED]
+            pool = [name for name in dict.fromkeys(pool) if self._may_identify(name) and self._distinct(name) > 1]
+            pool = sorted(pool, key=self._distinct)[:_MOST_TRIED]
+            if merged.shared:
+                merged = self._take_ids([name for name in self._parting(pool, merged) if name in numbers], merged)
+            if merged.steady < 0.5:
+                paces = {name: merged.by(self._prints(name)).steady for name in pool if name in numbers}
+                self._take_ids(
+                    [max(paces, key=paces.__getitem__)] if max(paces.values(), default=0) > 0.8 else [], merged
+                )
+
+    def _starts_again(self, name: str, merged: Split) -> bool:
+        """Whether the rows hold one steady series after another, each with a value. Samples of them share few times."""
+
+        def steps_back(split: Split) -> int:
+            return int(np.count_nonzero((split.steps > 0) & (self._order < self._order[split.previous])))
+
+        parted = merged.by(self._prints(name))
+        return (
+            not steps_back(parted) and steps_back(merged) > 0 and parted.steady > 0.8 and self._top_share(name) < 0.75
+        )
+
+    def _take_ids(self, names: list[str], merged: Split) -> Split:
+        if not names or not (self._has_metric or set(self._with_role("metric")) - set(names)):
+            return merged
+        for name in names:
+            self._settle(name, True)
+        return merged.by(*map(self._prints, names))
+
+    def _is_named_id(self, name: str, merged: Split) -> bool:
+        """`store` is one if its values recur. `sensor` may be a reading, unless each value keeps the rows' pace."""
+        hint, may_measure = hint_of(name), name.lower() in ("sensor", "meter", "server", "unit")
+        if hint == "numbered" and merged.shared and not merged.by(self._prints(name)).shared:
+            return True
+        if not (hint in ("numbered", "reference") or may_measure) or 4 * self._distinct(name) > self._size:
+            return False
+        if may_measure:
+            return merged.by(self._prints(name)).steady >= merged.steady - 0.1
+        is_few = self._distinct(name) <= max(_ENOUGH_ROWS, self._size / _SHORT_SERIES)  # unlike the users in a log
+        return hint == "numbered" or is_few or merged.by(self._prints(name)).steady > 0.5
+
+    def _parting(self, pool: list[str], merged: Split) -> list[str]:
+        """The fewest fields that part the rows which share a time into series that go on from one time to the next."""
+
+        def split(names: Iterable[str]) -> Split:
+            return merged.by(*map(self._prints, names))
+
+        def without(name: str, names: list[str]) -> list[str]:
+            return [each for each in names if each != name]
+
+        repeats = split(dict.fromkeys(self._numeric[:_MOST_NUMBERS] + pool)).shared  # whole rows, sent twice
+        for allowed in dict.fromkeys((repeats, repeats + (merged.shared - repeats) // 20)):
+            chosen = next((pool[:count] for count in range(len(pool) + 1) if split(pool[:count]).shared <= allowed), [])
+            for name in sorted(chosen, key=lambda name: (hint_of(name) in _NAMING, -pool.index(name))):
+                if split(without(name, chosen)).shared <= allowed:
+                    chosen = without(name, chosen)
+            if chosen and all(split(chosen).goes_on_from(split(without(name, chosen))) for name in chosen):
+                return chosen
+        return []
+
+    def _has_own_rows(self, name: str, parted: Split) -> bool:
+        """Whether its values share times with each other, or each keeps a steadier pace than all together."""
+        changes = self.split.changes(self._prints(name))
+        return self.split.shared - parted.shared >= max(0.4 * changes, 1) or parted.steady > self.split.steady
+
+    def _runs_side_by_side(self, name: str) -> bool:
+        """For a field that looks like a note. A count for each status has a row for each, in turn."""
+        parted = self.split.by(self._prints(name))
+        if hint_of(name) == "calendar" and parted.shared == self.split.shared:
+            return False
+        takes_turns = self.split.changes(self._prints(name)) >= 0.8 * self._size >= 0.8 * _ENOUGH_ROWS
+        is_cycle = takes_turns and parted.steady > 0.8 and hint_of(name) == "status"
+        return is_cycle or (
+            self._has_own_rows(name, parted) and (parted.steady > 0.5 or parted.shared < self.split.shared)
+        )
+
+    def _interrupts(self, name: str) -> bool:
+        """For text that may be a label: whether it would only cut short pieces out of whole series."""
+        merged, parted = self.split, self.split.by(self._prints(name))
+        if parted.series == merged.series or self._size < _ENOUGH_ROWS or self._has_own_rows(name, parted):
+            return False
+        counts, prints = self._counts(name), self._prints(name)
+        if 2 * np.count_nonzero(prints) < self._size:
+            return True
+        if self._shows_recurrence and self._size >= _SHORT_SERIES and counts[counts < 10].sum() > self._size / 2:
+            return parted.steady < 0.1
+        changes, others = merged.changes(prints), self._size - counts.max()
+        if not self._is_complete and not parted.series - merged.series < changes <= 4:
+            return False  # the newest value may be a host that has only just begun
+        is_rare = others <= self._size / 5 and (others <= _SHORT_SERIES or changes <= 4)
+        return bool(is_rare and (merged.steady >= 0.7 or others <= 5))
+
+
+def _presumed(field: Field) -> Role:
+    """The role that its name and the look of its cells give a field, before rows are compared."""
+    hint = hint_of(field.name)
+    if field.is_numeric():
+        if field.is_quoted and (hint == "code" or (field.is_whole and hint == "numbered")):
+            return "label"
+        if field.is_whole and (hint in ("reference", "event") or (field.is_quoted and hint == "status")):
+            return "note"
+        return "label" if hint == "id" and (field.is_whole or field.name.lower() != "host") else "metric"
+    if hint in ("note", "event", "status", "calendar"):
+        return "note"
+    is_named = hint in ("id", "numbered") or (hint == "entity" and not field.holds_statuses())
+    return "label" if is_named or not (field.holds_statuses() or field.holds_sentences()) else "note"

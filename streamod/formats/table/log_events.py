@@ -1,0 +1,91 @@
+"""Turns the fields of log lines into events: one sample of `lines` for each, and one for each numeric field."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from streamod.core import metadata as marks
+from streamod.core.arrays import Flags, Floats, Ids, Indices
+from streamod.core.batch import Samples, salt
+from streamod.core.metadata import STATUS_CLASS, STATUS_CLASSES, AnnotatedSeries, SeriesMetadata
+from streamod.core.series import Series
+from streamod.core.zones import RepeatedHour
+from streamod.formats.access_log.kernel import TIME_BYTES, respell_times
+from streamod.formats.base import Place
+from streamod.formats.clocks import Clock
+from streamod.formats.options import FieldOptions
+from streamod.formats.table.cells import Cells, Spans, filled, plain_numbers, text_at
+from streamod.formats.table.columns import NAME_FIELDS, Column
+from streamod.formats.table.reader import Table
+
+LINES = "lines"
+WINDOW = 60.0
+LATE_SECONDS = 1800.0  # a line that steps back less than this is late, not in the repeat of an hour
+_STATUS_FIELDS = ("status", "status_code")
+_CODES = re.compile(r"(.*[_.-])?(status|code|id|[ptug]id|port|line|version)", re.IGNORECASE)  # numbers that name things
+_CLASS_TEXT = np.frombuffer("".join(STATUS_CLASSES).encode(), np.uint8)
+_CLASS_BOUNDS = np.array([(0, 0), *((start, start + 3) for start in range(0, 15, 3)), (0, 0)], np.int32)
+
+
+def status_classes(statuses: Ids | Floats) -> Column:
+    """Empty where a status is not from 100 to 599."""
+    bounds = _CLASS_BOUNDS.take(statuses.astype(np.int64) // 100, axis=0, mode="clip")
+    return Column(STATUS_CLASS, Spans(_CLASS_TEXT, bounds), is_label=True)
+
+
+class LogTable:
+    """A field is a label only if it is listed, so that no config makes a series for each visitor by mistake."""
+
+    def __init__(self, options: FieldOptions, clock: Clock, sizes: Collection[str] = ()) -> None:
+        """The fields in `sizes` get no default window, unless `values` lists them."""
+        self._options = options
+        self._events = dict.fromkeys(set(sizes) - set(options.values or ()), marks.SIZE) | {LINES: marks.LINE}
+        self._labels = {name.lower() for name in options.labels}
+        values = None if options.values is None else [*options.values, LINES]
+        self.table = Table(options.model_copy(update={"values": values}), clock, " ", in_log=True)
+        self.table.repeated_hour = RepeatedHour(LATE_SECONDS)
+
+    def read(self, fields: Sequence[Column], usable: Flags, place: Place) -> Samples:
+        columns = [Column(LINES, pl.Series(np.ones(len(usable))))]
+        columns += filter(None, map(self._column, fields))
+        status = next((field for field in fields if field.name.lower() in _STATUS_FIELDS), None)
+        if status and STATUS_CLASS in self._labels and all(field.name != STATUS_CLASS for field in fields):
+            columns.append(status_classes(np.nan_to_num(plain_numbers(status.cells)).clip(0, 999)))
+        samples = self.table.read(columns, usable, place)
+        identify, events = samples.identify, self._events
+
+        def name_events(rows: Indices, metrics: Indices) -> list[Series]:
+            found = identify(rows, metrics)
+            return [
+                AnnotatedSeries.of(*each, SeriesMetadata(events.get(each.name, marks.FIELD), WINDOW)) for each in found
+            ]
+
+        prints = samples.column_prints + salt(f"log {sorted(events)}")
+        return replace(samples, column_prints=prints, identify=name_events)
+
+    def _column(self, field: Column) -> Column | None:
+        name, roles = field.name, self.table.roles
+        role = roles.given(name, field.is_label)
+        if role == "time":
+            return field._replace(cells=_respelled(field.cells))
+        if name == LINES or (name.lower() in NAME_FIELDS and name.lower() not in self._labels):
+            return None
+        return field if role in ("label", "metric") or not (role or _CODES.fullmatch(name)) else None
+
+
+def _first(cells: Cells) -> str:
+    rows = np.flatnonzero(filled(cells))
+    return text_at(cells, rows[0]) if len(rows) else ""
+
+
+def _respelled(cells: Cells) -> Spans:
+    spans = Spans.of(cells)
+    if not re.match(r"\d\d/[A-Z]", _first(spans)):
+        return spans
+    out, bounds = np.empty(len(spans) * TIME_BYTES, np.uint8), np.empty_like(spans.bounds)
+    respell_times(spans.text, spans.bounds, out, bounds)
+    out.flags.writeable = False  # as other texts are, so that no kernel is compiled a second time
+    return Spans(out, bounds)

@@ -1,0 +1,244 @@
+"""Decides which fields are times, labels and metrics.
+
+A finite table is surveyed before it is read. A stream is judged by the rows so far, again each time that they double,
+and later whenever a row does not fit.
+"""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from streamod.core.arrays import Fingerprints, Flags, Floats
+from streamod.core.text import excerpt
+from streamod.formats.base import Rejects
+from streamod.formats.options import FieldOptions
+from streamod.formats.table.cells import filled, plain_numbers
+from streamod.formats.table.columns import NAME_FIELDS, TIME_FIELDS, Column, row_prints
+from streamod.formats.table.field_names import hint_of
+from streamod.formats.table.identity import Identity, Split
+from streamod.formats.table.learned import Learned, Role
+from streamod.formats.table.numbers import means_missing
+from streamod.formats.table.profile import Profile
+from streamod.formats.table.series_steps import LastSeen
+from streamod.formats.table.time_field import time_fields
+from streamod.formats.table.truth import holds_answers
+
+MAX_FIELDS = 100_000  # names that one source may bring in all
+_PROFILE_ROWS = 4096  # of a stream, after which its roles are settled
+_PROFILE_CELLS = 1 << 20
+_MOST_REVIEWS = 8  # for rows that share a time, which some streams have all along
+_WATCHED_SERIES = 4000
+_MOST_LOGGED = 20
+_SAID = {
+    "label": "is read as a label; to score it, list it under 'values' (--values)",
+    "metric": "is read as a metric; if it names a series, list it under 'labels' (--label-fields)",
+    "note": "is left out, since it does not seem to name a series; if it does, list it under 'labels' (--label-fields)",
+    "time": "is read as the time; to choose another field, set 'time_field' (--time-field)",
+}
+log = logging.getLogger(__name__)
+
+
+class Roles:
+    def __init__(self, options: FieldOptions, learned: Learned, in_log: bool = False) -> None:
+        """In a log, text is never a label unless it is listed."""
+        self._options, self._in_log = options, in_log
+        self._roles = learned.roles
+        self.time_fields = [options.time_field.lower()] if options.time_field else list(TIME_FIELDS)
+        self._given: dict[tuple[str, bool], Role | None] = {}
+        self._profile, self._seen = Profile(), set[str]()
+        self._unread = Counter[tuple[str, str]]()  # by field and reason: cells that came before it was a metric
+        self._is_timed = self._has_metric = self._is_settled = self._is_final = self._warned = False
+        self._watched = self._logged = self._reviews = 0
+        self._until = self._most_rows = _PROFILE_ROWS
+
+    def given(self, name: str, is_label: bool) -> Role | None:
+        """The role that follows from the source's keys or the field's name, whatever it holds."""
+        if (name, is_label) not in self._given:
+            if len(self._given) >= MAX_FIELDS:
+                self._given.clear()
+            self._given[name, is_label] = self._by_name(name.lower(), is_label)
+        return self._given[name, is_label]
+
+    def _by_name(self, name: str, is_label: bool) -> Role | None:
+        options = self._options
+        if name in map(str.lower, options.ignore):
+            return "ignored"
+        if is_label or name in map(str.lower, options.labels):
+            return "label"
+        if name in map(str.lower, options.values or ()):
+            return "metric"
+        if name in self.time_fields:
+            return "time"
+        if name in TIME_FIELDS:
+            return "ignored"  # a second time, beside the named one, would make a series of every row
+        if name == "value":
+            return "metric" if options.values is None else "ignored"
+        return "label" if name in NAME_FIELDS else None
+
+    def of(self, column: Column) -> Role | None:
+        """None while the field has had no value."""
+        if role := self.given(column.name, column.is_label):
+            return role
+        role = self._roles.get(column.name)
+        return "ignored" if role == "metric" and self._options.values is not None else role
+
+    def ids(self, labels: Sequence[Column]) -> set[str]:
+        """The labels that hold only whole numbers."""
+        fields = filter(None, (self._profile.fields.get(column.name) for column in labels))
+        return {each.name for each in fields if each.is_whole and not (each.words or each.is_quoted)}
+
+    def meet(self, columns: Sequence[Column], usable: Flags, rejects: Rejects) -> None:
+        """Looks for the time and for known answers among new fields."""
+        new = []
+        for column in columns:
+            if column.name in self._seen or (role := self.of(column)) == "ignored":
+                continue
+            self._is_timed |= role == "time"
+            self._has_metric |= role == "metric"
+            if role is None and len(self._seen) >= MAX_FIELDS:
+                cause = f"{excerpt(column.name)} is past the limit of {MAX_FIELDS:,} field names"
+                rejects.add("too_many_fields", usable & present(column), cause)
+            elif role is None:
+                self._seen.add(column.name)
+                new.append(column)
+        for column in new:
+            if column.cells.dtype == pl.Time:
+                self._roles[column.name] = "ignored"
+        if self._options.answers is not None:
+            for column in columns:
+                if self.of(column) is None and holds_answers(column):
+                    self._options.answers.add(column.name)
+                    self._roles[column.name] = "ignored"
+        is_timed = self._is_timed or bool(self._options.time_field) or self._profile.size > 0
+        new = [column for column in new if column.name not in self._roles]
+        for name in time_fields(new, usable, self._options, is_timed, self._has_metric) if new else ():
+            if is_timed and next(each for each in new if each.name == name).cells.dtype.is_temporal():
+                self._roles[name] = "ignored"
+            elif is_timed:  # it may still part rows, as the day that a forecast is for does
+                self._profile.dates.add(name)
+            else:
+                self._roles[name], self._is_timed, is_timed = "time", True, True
+                self.time_fields.append(name.lower())
+                self._say(logging.INFO, name, "time")
+
+    def note(self, columns: Sequence[Column], usable: Flags, times: Floats) -> None:
+        """Adds rows to the profile. A time is NaN where it is not known."""
+        free = [each for each in columns if self._is_free(each)]
+        given = [each for each in columns if self.given(each.name, each.is_label) == "label"]
+        self._profile.add(free, usable, times, row_prints(given, len(usable)))
+        self._most_rows = min(_PROFILE_ROWS, max(_PROFILE_CELLS // (len(free) + 1), 64))
+
+    def settle(self, is_complete: bool) -> Floats:
+        """Ends the survey of a finite table. Returns, for each of its rows, how long after its series' last it came."""
+        self._decide(None, is_complete)
+        times, keys = self._profile.rows()
+        labels = [name for name in self._profile.fields if self._roles.get(name) == "label"]
+        keys = np.zeros_like(keys) if self._options.joins_series else sum(map(self._profile.prints, labels), keys)
+        steps = times - LastSeen(len(times)).swap(keys, times)
+        self._is_settled, self._is_final, self._until = True, is_complete, 0
+        self._profile.keep_last(0 if is_complete else self._most_rows)
+        return steps
+
+    def follow(
+        self, columns: Sequence[Column], usable: Flags, times: Floats, keys: Fingerprints, rejects: Rejects
+    ) -> bool:
+        """Takes in the next rows, whose labels have these `keys`. Returns whether it has reviewed the roles."""
+        reviewed = False
+        free = [each for each in columns if self._is_free(each)]
+        surprise = not self._is_final and any(self._surprises(each, usable) for each in free)
+        if usable.any() and (surprise or self._until or self._shares_times(keys, times)):
+            self.note(columns, usable, times)
+            before, self._watched = self._watched, self._watched + int(np.count_nonzero(usable))
+            if reviewed := surprise or self._watched.bit_length() > before.bit_length():
+                self._decide(rejects, False)
+            if self._watched >= min(self._until, self._most_rows):
+                self._is_settled, self._until = True, 0
+                self._profile.keep_last(self._most_rows)
+        for column in free:
+            if (role := self._roles.get(column.name)) is None:
+                self._unread[column.name, "missing_value"] += int(np.count_nonzero(usable & present(column)))
+            elif role == "note" and not self._is_settled:
+                self._unread[column.name, "bad_value"] += int(np.count_nonzero(usable & filled(column.cells)))
+        return reviewed
+
+    def _is_free(self, column: Column) -> bool:
+        """Whether its role is for its cells to decide."""
+        name = column.name
+        return name in self._seen and not column.is_label and self._roles.get(name) not in ("time", "ignored")
+
+    def _surprises(self, column: Column, usable: Flags) -> bool:
+        """Whether a field has its first value, or its first numbers."""
+        role, field = self._roles.get(column.name), self._profile.fields.get(column.name)
+        if role is None or field is None:
+            return not means_missing(column.cells, np.flatnonzero(usable & present(column))).all()
+        if role == "metric" or field.numbers > 10 or hint_of(column.name) in ("id", "numbered"):
+            return False
+        return bool((np.isfinite(plain_numbers(column.cells)) & usable).any())
+
+    @cached_property
+    def _last_times(self) -> LastSeen:
+        return LastSeen(_WATCHED_SERIES)
+
+    def _shares_times(self, keys: Fingerprints, times: Floats) -> bool:
+        """Watches a settled table for a series whose time fails to move on, and then profiles the rows that follow."""
+        if self._is_final or self._in_log or self._options.by_type or self._reviews >= _MOST_REVIEWS:
+            return False
+        if (self._last_times.swap(keys, times) >= times).any():
+            self._reviews, self._watched, self._until = self._reviews + 1, 0, _PROFILE_ROWS
+        return self._until > 0
+
+    def _decide(self, rejects: Rejects | None, is_complete: bool) -> None:
+        fields = self._profile.filled()
+        if self._in_log or self._options.by_type:
+            text: Role = "note" if self._in_log else "label"
+            numeric = {each.name for each in fields if each.is_numeric(self._in_log) and not each.is_quoted}
+            found: dict[str, Role] = {each.name: "metric" if each.name in numeric else text for each in fields}
+        else:
+            labels = [each.name for each in fields if self._roles.get(each.name) == "label"]
+            kept = [name for name in labels if self._is_settled and not self._became_numeric(name)]
+            identity = Identity(self._profile, kept, self._has_metric, is_complete)
+            found = identity.roles
+            self._warn_of_shared_times(identity.split)
+        for name, role in found.items():
+            old = self._roles.get(name)
+            if role != old and not (old == "metric" and role == "note" and self._is_settled):
+                self._change(name, old, role, rejects)
+
+    def _became_numeric(self, name: str) -> bool:
+        field = self._profile.fields[name]
+        return field.is_numeric() and bool(field.words) and not field.is_whole
+
+    def _change(self, name: str, old: Role | None, role: Role, rejects: Rejects | None) -> None:
+        self._roles[name] = role
+        if old is not None and not (self._in_log and role == "note"):
+            self._say(logging.WARNING, name, role, "going by the rows that have come since, ")
+        elif not self._in_log and (role == "note" or (role == "label" and self._profile.fields[name].is_numeric())):
+            self._say(logging.INFO, name, role)
+        for reason, cause in (("missing_value", "has no value"), ("bad_value", "held no number")):
+            count = self._unread.pop((name, reason), 0) if role == "metric" else 0
+            if count and rejects and self._options.values is None:
+                rejects.add_earlier(reason, count, 0, f"{name} {cause} in the rows before this")
+
+    def _say(self, level: int, name: str, role: Role, since: str = "") -> None:
+        if (logged := self._logged) < _MOST_LOGGED:
+            self._logged = logged + 1
+            log.log(level, "%sthe field %s %s", since, excerpt(name), _SAID[role])
+
+    def _warn_of_shared_times(self, split: Split) -> None:
+        if split.shared and not self._warned:
+            self._warned = True
+            first = datetime.fromtimestamp(split.times[np.argmax(split.steps == 0)], UTC)
+            log.warning(
+                "rows with the same labels share a time, as at %s, and are scored as one series;"
+                " if a field tells them apart, list it under 'labels' (--label-fields)",
+                first.isoformat().replace("+00:00", "Z"),
+            )
+
+
+def present(column: Column) -> Flags:
+    return np.ones(len(column.cells), bool) if column.present is None else column.present

@@ -1,0 +1,74 @@
+"""A hash table from fingerprints to series ids, with linear probing."""
+
+import numpy as np
+
+from streamod.core.arrays import Fingerprints, Floats, Ids, Indices, Records
+from streamod.engine.heartbeats.kernel import IGNORED
+from streamod.jit.compile import kernel, scanning_kernel, step
+
+# The route leads to the series' sender, whether or not the series has an id. It is 0 only in a free entry.
+ENTRY = np.dtype([("print", "u8"), ("id", "i4"), ("route", "i4")], align=True)
+UNWANTED = -1
+REFUSED = -2
+OVERSIZED = -3
+FIRST_UNKNOWN = -4  # the n-th new fingerprint has the id FIRST_UNKNOWN - n until its series is named
+_SPREAD = np.uint64(0x9E3779B97F4A7C15)
+
+
+@step
+def _place(entries: Records, fingerprint: np.uint64) -> int:
+    """Where the fingerprint is, or the free place where it belongs. The table's size is a power of two."""
+    mask = len(entries) - 1
+    place = int(np.int64((fingerprint * _SPREAD) >> np.uint64(32))) & mask
+    while entries[place]["route"] and entries[place]["print"] != fingerprint:
+        place = (place + 1) & mask
+    return place
+
+
+@scanning_kernel
+def flatten(
+    row_times: Floats,
+    cells: Floats,
+    row_prints: Fingerprints,
+    column_prints: Fingerprints,
+    entries: Records,
+    ids: Ids,
+    times: Floats,
+    values: Floats,
+    routes: Ids,
+    new_cells: Indices,
+    new_places: Indices,
+) -> tuple[int, int]:
+    """Lists the finite cells row by row with their ids. Returns how many there are, and how many series are new."""
+    count = new = 0
+    for row in range(len(row_times)):
+        for column in range(len(column_prints)):
+            if not np.isfinite(cells[row, column]):
+                continue
+            fingerprint = row_prints[row] + column_prints[column]
+            place = _place(entries, fingerprint)
+            entry = entries[place]
+            if not entry["route"]:
+                entry["print"], entry["id"], entry["route"] = fingerprint, FIRST_UNKNOWN - new, IGNORED
+                new_cells[new], new_places[new] = row * len(column_prints) + column, place
+                new += 1
+            ids[count], times[count], values[count] = entry["id"], row_times[row], cells[row, column]
+            if len(routes):
+                routes[count] = entry["route"]
+            count += 1
+    return count, new
+
+
+@kernel
+def look_up(table: Ids, ids: Ids) -> Ids:
+    """As `table[ids]`, which is several times slower because NumPy first widens the ids."""
+    found = np.empty(len(ids), np.int32)
+    for i in range(len(ids)):
+        found[i] = table[ids[i]]
+    return found
+
+
+@scanning_kernel
+def insert_all(kept: Records, entries: Records) -> None:
+    for i in range(len(kept)):
+        entries[_place(entries, kept[i]["print"])] = kept[i]

@@ -1,0 +1,80 @@
+"""Picks a detector's samples out of a batch, and makes a row of each."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamod.core.arrays import Floats, Ids, Indices, State, Stateful
+from streamod.core.batch import Batch, NewSeries
+from streamod.core.selector import Selector
+from streamod.core.series import Series, Slots
+from streamod.jit.lookup_kernel import look_up
+
+
+class Routed(NamedTuple):
+    slots: Ids
+    times: Floats
+    values: Floats  # rows × metrics
+    positions: Indices  # in the batch, of the sample that completed each row
+
+
+class Router(Stateful):
+    """Gives each matching series a slot of its own."""
+
+    def __init__(self, match: Selector, slots: Slots) -> None:
+        self._match = match
+        self.slots = slots
+        self.state = State(slot=np.int32)  # by series id: the slot plus 1, or 0 if it is not watched
+
+    def wants(self, series: Series) -> bool:
+        return self._match.chooses(series)
+
+    def adopt(self, new_series: NewSeries) -> None:
+        self.state.reserve(new_series.id_limit)
+        chosen = [i for i, series in enumerate(new_series.series) if self.wants(series)]
+        self.state["slot"][new_series.ids[chosen]] = self._assign(new_series, chosen) + 1
+
+    def select(self, batch: Batch) -> tuple[Batch, Indices]:
+        """The watched samples, and their positions in the batch."""
+        watched = look_up(self.state["slot"], batch.ids) > 0
+        if watched.all():
+            return batch, np.arange(len(watched))
+        positions = np.flatnonzero(watched)
+        return batch.take(positions), positions
+
+    def rows(self, batch: Batch, positions: Indices) -> Routed:
+        return Routed(look_up(self.state["slot"], batch.ids) - 1, batch.times, batch.values[:, None].copy(), positions)
+
+    def overdue_rows(self, now: float) -> Routed | None:
+        """Rows that have waited long enough for their missing metrics."""
+        return None
+
+    def left_empty(self, ids: Ids) -> Ids:
+        """The slots that nothing feeds without these series."""
+        slots: Ids = self.state["slot"][ids]
+        return slots[slots > 0] - 1
+
+    def unfed(self, keep_matching: bool) -> Ids:
+        """The slots that hold a key but that no series leads to."""
+        held = np.fromiter(map(bool, self.slots.keys), bool, len(self.slots.keys))
+        links = self.state["slot"]
+        held[links[links > 0] - 1] = False
+        slots = np.flatnonzero(held).astype(np.int32)
+        if keep_matching:
+            return slots[[not self.could_feed(Series.from_key(self.slots.keys[slot])) for slot in slots.tolist()]]
+        return slots
+
+    def resume(self, now: float) -> None:
+        """Starts its waits again."""
+
+    def could_feed(self, owner: Series) -> bool:
+        return self._match.matches(owner)
+
+    def release(self, ids: Ids) -> None:
+        self.state.clear(ids)
+
+    def diagnostics(self) -> list[str]:
+        return [] if self.slots.keys else [f"matched no series with {self._match.text!r}"]
+
+    def _assign(self, new_series: NewSeries, chosen: list[int]) -> Ids:
+        return self.slots.add_all([new_series.keys[i] for i in chosen])

@@ -1,1 +1,0 @@
-"""Compiled loops over columns: the only code that runs once for each sample."""

@@ -1,0 +1,172 @@
+"""The sinks of a pipeline, taken together."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import wait
+from contextlib import suppress
+from typing import Any
+
+from streamod.core.alert import Alert
+from streamod.core.report import Report
+from streamod.core.status import Status
+from streamod.core.text import plural
+from streamod.runtime.backlog import Backlog
+from streamod.runtime.delivery import Delivery
+from streamod.runtime.sink_state import Entry, completed, match
+from streamod.sinks.base import SinkSettings
+
+ANSWER_SECONDS = 3.0  # how long a checkpoint waits for a sink that is stuck
+LONGEST_ANSWER = 60.0  # and for one that is catching up
+log = logging.getLogger(__name__)
+
+
+class SinkGroup:
+    def __init__(self, status: Status, stopping: threading.Event) -> None:
+        self._status = status
+        self._stopping = stopping
+        self._open: dict[str, tuple[SinkSettings, Delivery]] = {}
+        self._saved: dict[str, Entry] = {}  # the latest word of each open sink, under its `state_key`
+        self._unclaimed: dict[str, Entry] = {}  # and of each that was open before the restart or reload
+        self._new: set[str] = set()  # the names of those that opened with no saved state
+        self._failed = False
+        self.backlog = Backlog(status)
+
+    @property
+    def failed(self) -> bool:
+        """Whether results were lost, also by a sink that is gone."""
+        return self._failed or self._status.dropped.total() > 0
+
+    @property
+    def holds_alerts(self) -> bool:
+        """After `close`: whether some now depend on the checkpoint."""
+        return any(_owed(entry) for entry in self._saved.values())
+
+    @property
+    def notifies(self) -> bool:
+        return any(settings.notifies for settings, _ in self._open.values())
+
+    def restore(self, saved: dict[str, Entry]) -> None:
+        self._unclaimed = {key: completed(entry) for key, entry in saved.items()}
+
+    def connect(self, wanted: Sequence[SinkSettings], live: bool) -> None:
+        """Closes the sinks that are not wanted as they are, and opens those that are missing."""
+        by_name = {settings.name: dict(settings) for settings in wanted}
+        for name in [name for name, (settings, _) in self._open.items() if by_name.get(name) != dict(settings)]:
+            self._retire(name)
+            if name not in by_name:
+                del self._status.sinks[name]
+        missing = [settings for settings in wanted if settings.name not in self._open]
+        keys = match(missing, self._unclaimed)
+        # Notifiers come last, so that a config that is refused halfway has posted nothing.
+        for settings in sorted(missing, key=lambda settings: settings.notifies):
+            self._open[settings.name] = settings, self._start(settings, keys.get(settings.name), live)
+
+    def settle(self, open_incidents: Callable[[], Iterable[Alert]]) -> None:
+        """The sinks that are open now will stay. New ones that show what is open are told of it."""
+        for name, entry in self._unclaimed.items():
+            if lost := _owed(entry):
+                self._status.dropped[name] += lost
+                log.error("the former sink %s has left the config, and drops %s", name, plural(lost, "waiting alert"))
+        self._unclaimed = {}  # what a sink that has left knew would be out of date if it came back
+        for name in self._new & self._open.keys():
+            settings, delivery = self._open[name]
+            if delivery.sink.mirrors_incidents:
+                told = (alert for alert in open_incidents() if not (settings.notifies and self.backlog.holds(alert)))
+                delivery.offer(Report(alerts=list(told)))
+        self._new.clear()
+
+    def offer(self, report: Report, source: str = "") -> None:
+        news = self.backlog.sift(source, report)
+        for settings, delivery in self._open.values():
+            delivery.offer(news if settings.notifies else report)
+
+    def note_those_behind(self) -> None:
+        for _, delivery in self._open.values():
+            delivery.note_if_behind()
+
+    def ask_for_state(self) -> Callable[[], dict[str, Any]]:
+        """A call, for another thread, that gives what the sinks must not lose of all that was offered until now."""
+        asked = [(settings, delivery, delivery.ask_for_state()) for settings, delivery in self._open.values()]
+
+        def answers() -> dict[str, Any]:
+            deadline = time.monotonic() + LONGEST_ANSWER
+            for settings, delivery, answer in asked:
+                while not answer.done() and delivery.overdue_by < ANSWER_SECONDS and time.monotonic() < deadline:
+                    wait([answer], 0.1)
+                # Before the last look at the answer, since a sink that has answered goes on to later reports.
+                state, rows = self._state_while_stuck(settings, delivery), delivery.rows_before_question()
+                try:
+                    self._note(settings, answer.result(0), [])
+                except Exception:  # it is stuck or broken, so its alerts are kept to be sent again
+                    self._note(settings, state, delivery.undelivered(), rows)
+            return self.saved()
+
+        return answers
+
+    def saved(self) -> dict[str, Entry]:
+        return dict(self._saved)
+
+    def close(self) -> None:
+        for _, delivery in self._open.values():
+            delivery.begin_closing()
+        for name in self._open:
+            self._close(name)
+
+    def _start(self, settings: SinkSettings, key: str | None, live: bool) -> Delivery:
+        sink = settings.open(self._status)
+        saved = {"state": None, "undelivered": [], "waiting": 0} if key is None else self._unclaimed.pop(key)
+        self._saved[settings.state_key] = saved
+        if saved["state"] is None:
+            self._new.add(settings.name)
+        else:
+            sink.restore(saved["state"])
+        if rows := saved.pop("unsent_rows", 0):
+            self._status.dropped[settings.name] += rows
+            log.warning("sink %s was stuck at the checkpoint, so it lacks %s", settings.name, plural(rows, "score row"))
+        delivery = Delivery(settings.name, sink, self._status, self._stopping, live)
+        delivery.offer(Report(alerts=[Alert.restore(each) for each in saved["undelivered"]]))
+        if sink.description:
+            log.info("%s", sink.description)
+        return delivery
+
+    def _retire(self, name: str) -> None:
+        """Closes a sink for a reload, and keeps what it saved for whichever sink takes its place."""
+        self._close(name, reloading=True)
+        key = self._open.pop(name)[0].state_key
+        entry, health = self._saved.pop(key), self._status.sinks[name]
+        while key in self._unclaimed:  # it came with a config that was refused
+            key += "'"
+        self._unclaimed[key] = entry
+        health.failing.clear()
+        health.waiting.clear()
+
+    def _close(self, name: str, reloading: bool = False) -> None:
+        settings, delivery = self._open[name]
+        delivery.close(reloading)
+        self._failed |= delivery.failed
+        state = self._state_while_stuck(settings, delivery)
+        with suppress(Exception):  # the sink has reported its fault already
+            state = state if delivery.stuck else delivery.sink.save()
+        self._note(settings, state, delivery.undelivered())
+
+    def _state_while_stuck(self, settings: SinkSettings, delivery: Delivery) -> Any:
+        if delivery.sink.saves_while_sending:
+            return delivery.sink.save()
+        return self._saved.get(settings.state_key, {}).get("state")
+
+    def _note(self, settings: SinkSettings, state: Any, undelivered: list[Alert], unsent_rows: int = 0) -> None:
+        self._saved[settings.state_key] = {
+            "type": settings.type,
+            "destinations": settings.destinations(),
+            "credentials": settings.credentials(),
+            "state": state,
+            "waiting": self._open[settings.name][1].sink.waiting,
+            "undelivered": [alert.save() for alert in undelivered],
+            "unsent_rows": unsent_rows,
+        }
+
+
+def _owed(entry: Entry) -> int:
+    return int(entry["waiting"]) + len(entry["undelivered"])

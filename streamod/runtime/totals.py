@@ -1,0 +1,78 @@
+"""Counts what happens, and logs rejections at a rate that a person can read."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterable
+from itertools import product
+
+from streamod.core.report import Report
+from streamod.core.status import SourceHealth, Status
+from streamod.core.text import plural, printable
+
+BURST = 10  # messages of one kind before the limit sets in
+SECONDS_PER_MESSAGE = 60.0
+log = logging.getLogger(__name__)
+
+
+class LogRateLimit:
+    """A token bucket for each kind of message."""
+
+    def __init__(self) -> None:
+        self._spent_until: dict[object, float] = {}
+
+    def take(self, kind: object, wanted: int = 1) -> int:
+        """How many of the wanted messages may be logged now."""
+        now = time.monotonic()
+        spent_until = max(self._spent_until.get(kind, now), now)
+        granted = min(wanted, int(BURST - (spent_until - now) / SECONDS_PER_MESSAGE))
+        self._spent_until[kind] = spent_until + granted * SECONDS_PER_MESSAGE
+        return granted
+
+
+class RunTotals:
+    def __init__(self, status: Status) -> None:
+        self._status = status
+        self._allowance = LogRateLimit()
+        self._unshown = Counter[tuple[str, str]]()
+        self.first_rejection = ""
+
+    def expect(self, sources: Iterable[str], detectors: Iterable[str]) -> None:
+        """Counters start at 0, so that Prometheus sees their first increase."""
+        self._status.samples.update(dict.fromkeys(sources, 0))
+        self._status.incidents.update(dict.fromkeys(product(detectors, ("warning", "critical")), 0))
+
+    def count(self, source: str, report: Report) -> None:
+        self._status.samples[source] += report.accepted
+        health = self._status.sources.get(source) or SourceHealth("")
+        now = time.time()
+        health.sampled_at = now if report.accepted else health.sampled_at
+        health.rejected_at = now if report.rejections else health.rejected_at
+        for alert in report.alerts:
+            if alert.change == "started":
+                self._status.incidents[alert.detector, alert.severity] += 1
+        for reason, size, describe, _ in report.rejections:
+            kind = source, reason
+            self._status.rejected[kind] += size
+            messages = [describe(n) for n in range(self._allowance.take(kind, size))]
+            for message in map(printable, dict.fromkeys(messages)):
+                self.first_rejection = self.first_rejection or message
+                health.last_rejection = message
+                unshown = self._unshown.pop(kind, 0)
+                log.warning("%s%s", message, f" (and {unshown:,} more like it since the last)" if unshown else "")
+            self._unshown[kind] += size - len(messages)
+
+    def summary(self) -> str:
+        status = self._status
+        parts = [f"{plural(status.samples.total(), 'sample')} in {status.series:,} series"]
+        parts.append(plural(status.incidents.total(), "incident"))
+        if status.rejected.total():
+            by_reason = Counter[str]()
+            for (_, reason), count in status.rejected.items():
+                by_reason[reason] += count
+            reasons = ", ".join(f"{count:,} {reason}" for reason, count in by_reason.most_common())
+            parts.append(f"{by_reason.total():,} rejected ({reasons})")
+        if status.old_incidents:
+            parts.append(f"{plural(status.old_incidents, 'old incident')} not notified")
+        parts += (f"{count:,} dropped by the sink {sink}" for sink, count in status.dropped.items() if count)
+        return ", ".join(parts)

@@ -1,0 +1,1 @@
+"""Alerts and scores, written to files and standard output."""

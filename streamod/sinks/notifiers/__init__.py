@@ -1,0 +1,1 @@
+"""Alerts that are posted: webhooks, Slack and Alertmanager."""

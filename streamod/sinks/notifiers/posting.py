@@ -1,0 +1,140 @@
+"""What the sinks that post alerts over HTTP have in common."""
+
+import hashlib
+import logging
+import math
+import threading
+import time
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any, ClassVar, Generic
+
+from pydantic import PositiveInt
+
+from streamod.core.alert import Alert
+from streamod.core.errors import StreamodError
+from streamod.core.report import Report
+from streamod.core.status import Status
+from streamod.core.text import plural, printable
+from streamod.net.client import ClientSettings, HttpClient, SafeUrl
+from streamod.sinks.base import Sink, SinkSettings
+from streamod.sinks.notifiers.sender import Item, Outbox, Sender
+
+LONGEST_CLOSE = 300.0  # seconds, while the server keeps taking alerts
+HURRIED_CLOSE = 4.0
+_REPLY_BYTES = 16 << 20
+log = logging.getLogger(__name__)
+
+
+class PostingSettings(ClientSettings, SinkSettings):
+    notifies: ClassVar[bool] = True
+
+    max_alerts: PositiveInt = 100_000
+    """The most alerts that are kept for one server. Past it they are dropped and counted."""
+
+    @abstractmethod
+    def endpoints(self) -> list[SafeUrl]: ...
+
+    def destinations(self) -> list[str]:
+        return [_digest(str(url.whole.with_user(None))) for url in self.endpoints()]
+
+    def credentials(self) -> str:
+        users = sorted({f"{url.whole.user}:{url.whole.password}" for url in self.endpoints()})
+        return _digest(repr((users, sorted(self.revealed_headers().items()))))
+
+    def shown_destinations(self) -> list[str]:
+        return [str(url) for url in self.endpoints()]
+
+
+@cache
+def _digest(secret: str) -> str:
+    """Slow on purpose, so that a checkpoint is little help in guessing the secret."""
+    return hashlib.pbkdf2_hmac("sha256", secret.encode(errors="replace"), b"streamod sink", 10_000, 6).hex()
+
+
+class PostingSink(Sink, Generic[Item]):
+    """Gives every alert to a courier for each URL. The URLs stand in for each other: one that has it is enough."""
+
+    delivers_later = True
+
+    def __init__(self, settings: PostingSettings, status: Status, outboxes: Mapping[SafeUrl, Outbox[Item]]) -> None:
+        self._name = settings.name
+        self._timeout = settings.timeout
+        self._status = status
+        self._outboxes = list(outboxes.values())
+        self._counting = threading.Lock()
+        self._counted = 0
+        self._hurried_at = math.inf
+        self._handing_over = False
+        self._health = health = status.sinks[self._name]
+        self._couriers = [
+            Sender(self._name, url, outbox, HttpClient(settings, _REPLY_BYTES), health, self._count_losses)
+            for url, outbox in outboxes.items()
+        ]
+        self.description = f"posting alerts to {', '.join(courier.name for courier in self._couriers)}"
+
+    @abstractmethod
+    def prepare(self, alert: Alert) -> Item:
+        """The alert as the outboxes want it."""
+
+    def send(self, reports: Sequence[Report]) -> None:
+        items = [self.prepare(alert) for report in reports for alert in report.alerts]
+        for courier in self._couriers:
+            courier.add(items)
+
+    def save(self) -> dict[str, Any]:
+        return {courier.name: courier.save() for courier in self._couriers}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        """A URL that is new in the config takes over from the first of the old ones."""
+        for courier in self._couriers:
+            courier.restore(saved.get(courier.name, next(iter(saved.values()))))
+
+    @property
+    def waiting(self) -> int:
+        return min(map(len, self._outboxes))
+
+    def hand_over(self) -> None:
+        self._handing_over = True
+
+    def hurry(self) -> None:
+        self._hurried_at = min(self._hurried_at, time.monotonic())
+
+    def close(self) -> None:
+        began = time.monotonic()
+        for courier in self._couriers:
+            courier.wind_down()
+        for courier in self._couriers:
+            while not courier.wait_until_done(0.05) and time.monotonic() < self._deadline(courier, began):
+                pass
+            courier.stop()
+            if self._handing_over:
+                continue
+            if not self._status.keeps_state:
+                courier.outbox.lost += len(courier.outbox)
+            elif waiting := len(courier.outbox):
+                log.warning(
+                    "sink %s: %s will go to %s after a restart", self._name, plural(waiting, "alert"), courier.name
+                )
+        self._count_losses()
+        if self._counted:
+            cause = self._health.last_error or "the server did not take them in time"
+            raise StreamodError(f"{plural(self._counted, 'alert')} could not be delivered: {printable(cause)}")
+        for courier in self._couriers:
+            if missed := courier.outbox.lost:
+                log.warning(
+                    "sink %s: %s missed %s that another took", self._name, courier.name, plural(missed, "alert")
+                )
+
+    def _deadline(self, courier: Sender[Item], began: float) -> float:
+        if self._handing_over and courier.name in self._health.failing:  # detection waits for a reload
+            return began
+        stalled = max(began, courier.progress_at) + self._timeout
+        return min(stalled, began + LONGEST_CLOSE, self._hurried_at + HURRIED_CLOSE)
+
+    def _count_losses(self) -> None:
+        with self._counting:
+            lost = min(outbox.lost for outbox in self._outboxes)
+            self._status.dropped[self._name] += lost - self._counted
+            self._counted = lost

@@ -1,0 +1,182 @@
+"""Carries an outbox to one HTTP server, on a thread of its own, for as long as that takes."""
+
+import logging
+import math
+import random
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
+
+from streamod.core.status import SinkHealth
+from streamod.core.text import printable
+from streamod.net.client import HttpClient, HttpError, SafeUrl
+
+FIRST_PAUSE = 0.5  # seconds after a failure; it doubles with each further one
+LONGEST_PAUSE = 30.0
+LONGEST_RETRY_AFTER = 600.0
+REFUSALS = (400, 409, 413, 422)  # the fault is in the body, so the same body is not sent again
+_LOG_SECONDS = 60.0
+_JSON = {"Content-Type": "application/json"}
+log = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
+
+
+class Outbox(ABC, Generic[Item]):
+    """Decides what to post, and when. It has no lock and no clock: `now` is `time.monotonic()`.
+
+    One request is under way at a time, and what it carries stays in the outbox until it is settled.
+    """
+
+    lost = 0  # alerts that did not fit or were refused
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """How many changes the server has yet to hear of."""
+
+    @abstractmethod
+    def add(self, items: Sequence[Item], now: float) -> None: ...
+
+    @abstractmethod
+    def due_at(self, now: float) -> float:
+        """When there is next something to post; infinite if never."""
+
+    @abstractmethod
+    def pack(self, now: float) -> bytes:
+        """The body of a request. Called only when one is due."""
+
+    @abstractmethod
+    def settle(self, now: float, error: HttpError | None) -> bool:
+        """Takes the outcome of the request, and says whether the server needs a pause before another try."""
+
+    @abstractmethod
+    def wind_down(self) -> None:
+        """The exit is near, so nothing should wait any longer than it must."""
+
+    @abstractmethod
+    def save(self) -> Any: ...
+
+    @abstractmethod
+    def restore(self, saved: Any, now: float) -> None: ...
+
+
+class Sender(Generic[Item]):
+    """Its methods never wait for the network. `on_loss` is called when the outbox may have lost something."""
+
+    def __init__(
+        self,
+        sink: str,
+        url: SafeUrl,
+        outbox: Outbox[Item],
+        client: HttpClient,
+        health: SinkHealth,
+        on_loss: Callable[[], None],
+    ) -> None:
+        self.name = str(url)
+        self.outbox = outbox
+        self.progress_at = -math.inf  # when the server last took or refused something
+        self._sink, self._url, self._client, self._health, self._on_loss = sink, url, client, health, on_loss
+        self._changed = threading.Condition()
+        self._failures = 0  # in a row
+        self._not_before = self._asked_to_wait_until = -math.inf
+        self._longest_pause = LONGEST_PAUSE
+        self._logged_at: dict[str, float] = {}
+        self._stopped = False
+        health.waiting[self.name] = 0
+        self._thread = threading.Thread(target=self._work, name=f"sink {sink} to {url}", daemon=True)
+        self._thread.start()
+
+    def add(self, items: Sequence[Item]) -> None:
+        with self._changed:
+            lost = self.outbox.lost
+            self.outbox.add(items, time.monotonic())
+            if self.outbox.lost > lost:
+                self._complain("full", f"{self.name}: the outbox is full, so alerts are dropped; see 'max_alerts'")
+            self._announce()
+
+    def save(self) -> Any:
+        with self._changed:
+            return self.outbox.save()
+
+    def restore(self, saved: Any) -> None:
+        with self._changed:
+            self.outbox.restore(saved, time.monotonic())
+            self._announce()
+
+    def wind_down(self) -> None:
+        with self._changed:
+            self.outbox.wind_down()
+            self._longest_pause, self._not_before = FIRST_PAUSE, -math.inf
+            self._announce()
+
+    def wait_until_done(self, seconds: float) -> bool:
+        """Done means that nothing is owed. A mere renewal is not worth waiting on a server that fails."""
+
+        def done() -> bool:
+            now = time.monotonic()
+            return not self.outbox and (self._failures > 0 or self.outbox.due_at(now) > now)
+
+        with self._changed:
+            return self._changed.wait_for(done, seconds)
+
+    def stop(self) -> None:
+        """Closes the client, which ends a request that is under way."""
+        with self._changed:
+            self._stopped = True
+            self._changed.notify_all()
+        self._client.close()
+        self._thread.join()
+
+    def _work(self) -> None:
+        while body := self._next_body():
+            try:
+                self._client.post(self._url, body, _JSON)
+            except HttpError as error:
+                self._settle(error)
+            else:
+                self._settle(None)
+
+    def _next_body(self) -> bytes | None:
+        with self._changed:
+            while not self._stopped:
+                now = time.monotonic()
+                due_at = max(self.outbox.due_at(now), self._not_before, self._asked_to_wait_until)
+                if due_at <= now:
+                    return self.outbox.pack(now)
+                self._changed.wait(min(due_at - now, threading.TIMEOUT_MAX))
+            return None
+
+    def _settle(self, error: HttpError | None) -> None:
+        with self._changed:
+            if error and self._stopped:
+                return
+            now, lost = time.monotonic(), self.outbox.lost
+            again = self.outbox.settle(now, error)
+            if error:
+                self._health.note_failure(str(error), self.name)
+                outcome = "dropped" if self.outbox.lost > lost else "trying again"
+                self._complain(outcome, f"{error}; {outcome}")
+            else:
+                self._health.note_success(self.name)
+                if self._failures > 1:
+                    log.info("sink %s: %s answers again", self._sink, self.name)
+            if error and again:
+                pause = min(FIRST_PAUSE * 2 ** min(self._failures, 20), self._longest_pause)
+                self._not_before = now + pause * random.uniform(0.5, 1)
+                self._asked_to_wait_until = now + min(error.retry_after, LONGEST_RETRY_AFTER)
+                self._failures += 1
+            else:
+                self._failures, self.progress_at = 0, now
+            self._announce()
+
+    def _announce(self) -> None:
+        self._health.waiting[self.name] = len(self.outbox)
+        self._on_loss()
+        self._changed.notify_all()
+
+    def _complain(self, kind: str, message: str) -> None:
+        if (now := time.monotonic()) - self._logged_at.get(kind, -math.inf) > _LOG_SECONDS:
+            self._logged_at[kind] = now
+            log.warning("sink %s: %s", self._sink, printable(message))

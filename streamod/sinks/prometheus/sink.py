@@ -1,0 +1,111 @@
+"""An HTTP endpoint for Prometheus to scrape, and for people to look at."""
+
+import asyncio
+import gzip
+import socket
+import time
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from aiohttp import web
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from pydantic import ByteSize, Field, NonNegativeInt
+
+from streamod.core.report import Report
+from streamod.core.settings import Address, Listen
+from streamod.core.status import Status
+from streamod.net.listener import ListenerSettings
+from streamod.net.server import HttpServer
+from streamod.net.url import Url
+from streamod.sinks.base import Sink, SinkSettings
+from streamod.sinks.prometheus.exposition import Exposition
+from streamod.sinks.prometheus.own_metrics import OwnMetrics
+from streamod.sinks.prometheus.store import IncidentKey, MetricsStore
+from streamod.ui.hosts import refuse_strange_hosts
+from streamod.ui.live import LivePage
+
+_CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+
+class PrometheusSettings(ListenerSettings, SinkSettings):
+    """Serves the live page at `/`, `/metrics`, `/-/healthy` and `/-/ready`."""
+
+    listen: Listen = Address("127.0.0.1", 19464)
+    """The address to listen on. A bare port is on loopback."""
+    max_series: NonNegativeInt = 10_000
+    """The most series whose score and band are exported, firing and anomalous ones first.
+    `streamod_alert_firing` has no limit."""
+    external_url: Url | None = None
+    """Where people reach this server, for the links in alerts. The default follows from `listen`.
+    Behind a proxy, the page answers to this host name too."""
+    chart_memory: Annotated[ByteSize, Field(ge=0, le=64_000_000_000)] = ByteSize(128_000_000)
+    """The most memory that the page's charts may take, such as `500MB`. More series share it at less detail."""
+
+    def open(self, status: Status) -> Sink:
+        return PrometheusEndpoint(self, status)
+
+
+class PrometheusEndpoint(Sink):
+    wants_scores = mirrors_incidents = True
+
+    def __init__(self, settings: PrometheusSettings, status: Status) -> None:
+        self._status = status
+        self._board = MetricsStore()
+        self._max_series = settings.max_series
+        self._exposition = Exposition()
+        self._own_metrics = OwnMetrics(status)
+        self._registry = CollectorRegistry()
+        self._registry.register(self._own_metrics)
+        ProcessCollector(registry=self._registry)
+        self._one_at_a_time = asyncio.Lock()
+        application = web.Application()
+        self._live_page = LivePage(status, settings.chart_memory)
+        application.add_routes(self._live_page.routes())
+        if not (settings.token or settings.tls_cert):  # either one already keeps other sites out
+            application.middlewares.append(refuse_strange_hosts(settings.listen, str(settings.external_url or "")))
+        routes = {"/metrics": self._metrics, "/-/healthy": self._healthy, "/-/ready": self._ready}
+        application.add_routes(web.get(path, handler) for path, handler in routes.items())
+        self._server = HttpServer(settings, application)
+        self.description = f"serving metrics at {self._server.url}/metrics and the live page at {self._server.url}/"
+        status.page_url = str(settings.external_url or self._reachable_url()).rstrip("/")
+
+    def send(self, reports: Sequence[Report]) -> None:
+        self._board.update(reports, time.monotonic())
+        self._live_page.update(reports)
+
+    def save(self) -> list[Any]:
+        return self._live_page.incidents.save()
+
+    def restore(self, saved: Any) -> None:
+        self._live_page.incidents.restore(saved)
+        alerts = (incident.alert for incident in self._live_page.incidents.open())
+        firing = (IncidentKey(alert.detector, alert.series.key(), alert.severity) for alert in alerts)
+        self._board.reopen(firing, time.monotonic())
+
+    def close(self) -> None:
+        self._server.close()
+
+    def _reachable_url(self) -> str:
+        address = self._server.address
+        if address.host not in ("0.0.0.0", "::"):
+            return self._server.url
+        return self._server.url.replace(str(address), str(address._replace(host=socket.gethostname())))
+
+    def _page(self, compress: bool) -> bytes:
+        snapshot = self._board.snapshot(time.monotonic(), self._max_series)
+        self._own_metrics.series_not_exported = snapshot.left_out
+        page = b"".join([*self._exposition.render(snapshot), generate_latest(self._registry)])
+        return gzip.compress(page, compresslevel=1) if compress else page
+
+    async def _metrics(self, request: web.Request) -> web.Response:
+        compress = "gzip" in request.headers.get("Accept-Encoding", "")
+        async with self._one_at_a_time:
+            page = await asyncio.to_thread(self._page, compress)
+        encoding = {"Content-Encoding": "gzip"} if compress else {}
+        return web.Response(body=page, headers={"Content-Type": _CONTENT_TYPE} | encoding)
+
+    async def _healthy(self, request: web.Request) -> web.Response:
+        return web.Response(text="healthy\n")
+
+    async def _ready(self, request: web.Request) -> web.Response:
+        return web.Response(text="ready\n") if self._status.ready else web.Response(status=503, text="not ready\n")

@@ -1,0 +1,1 @@
+"""Files, read to their end."""

@@ -1,0 +1,1 @@
+"""Samples that are posted over HTTP."""

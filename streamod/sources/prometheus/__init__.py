@@ -1,0 +1,1 @@
+"""Samples that are asked for: PromQL queries and scrapes."""

@@ -1,0 +1,105 @@
+"""Lines in datagrams, over UDP or a Unix socket."""
+
+import select
+import socket
+import struct
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from itertools import chain
+
+from streamod.core.batch import Rejection, Samples
+from streamod.core.settings import Address, Listen
+from streamod.formats.reader import LineReader, Stream
+from streamod.net.sockets import listen
+from streamod.sources.base import DRAIN_SECONDS, POLL_SECONDS, Feed, Source
+from streamod.sources.pace import AMPLE_BYTES, BatchDelay
+from streamod.sources.text import BLOCK_BYTES, TextSourceSettings, example_samples
+
+MAX_DATAGRAM_BYTES = 65_535  # only a Unix socket can carry more
+_BUFFER_BYTES = 1 << 24  # as much of it as the system allows
+_REMEMBERED_SENDERS = 10_000
+_SO_MEMINFO = 55
+
+
+class UdpSettings(TextSourceSettings):
+    """Datagrams of one or more whole lines, from any number of senders."""
+
+    listen: Listen
+    """The address to listen on. A bare port is on loopback."""
+
+    def open(self) -> Source:
+        listener = listen(self.listen, socket.SOCK_DGRAM)
+        return Datagrams(listener, f"udp {Address(*listener.getsockname()[:2])}", self.reader())
+
+    def examples(self) -> Iterator[Samples]:
+        """Datagrams cannot wait for the compiler, so without a format it gets ready for all that agents send."""
+        if self.format or self.pattern:
+            return super().examples()
+        return chain.from_iterable(map(example_samples, ("graphite", "influx", "statsd")))
+
+
+class Datagrams(Source):
+    def __init__(self, listener: socket.socket, description: str, reader: LineReader) -> None:
+        self.description = description
+        self._reader = reader
+        self._socket = listener
+        self._socket.setblocking(False)
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER_BYTES)
+        self._poll = select.poll()  # `select` fails once a thousand files are open
+        self._poll.register(listener, select.POLLIN)
+        self._dropped = 0
+        self._stream_of = lru_cache(_REMEMBERED_SENDERS)(
+            lambda sender: Stream(
+                str(Address(*sender[:2])) if isinstance(sender, tuple) else description, untitled=True
+            )
+        )
+
+    def run(self, feed: Feed) -> None:
+        pace = BatchDelay(self._reader)
+        while not feed.stopping.is_set():
+            until = time.monotonic() + pace.pause()
+            self._poll.poll(POLL_SECONDS * 1000)
+            behind = self._pass_on(feed, until) >= BLOCK_BYTES
+            feed.put(self._losses())
+            if not behind:
+                feed.caught_up()
+        deadline = time.monotonic() + DRAIN_SECONDS
+        while time.monotonic() < deadline and self._pass_on(feed):
+            pass
+        feed.put(self._losses())
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def _losses(self) -> Iterator[Samples]:
+        """The datagrams that the system dropped since the last call. Only Linux counts them for each socket."""
+        with suppress(OSError, struct.error):
+            (dropped,) = struct.unpack("32xI", self._socket.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, 36))
+            if lost := (dropped - self._dropped) % 2**32:
+                self._dropped = dropped
+                message = f"{self.description}: datagrams came faster than they were read; raise net.core.rmem_max"
+                yield Samples.rejected(Rejection("overload", lost, lambda _: message))
+
+    def _pass_on(self, feed: Feed, until: float = 0.0) -> int:
+        """Returns how many bytes it read. A trickle is read on `until` then: asleep, it would lose a burst."""
+        by_sender: dict[object, list[bytes]] = {}
+        size = 0
+        while size < BLOCK_BYTES:
+            try:
+                datagram, sender = self._socket.recvfrom(MAX_DATAGRAM_BYTES + 1)
+            except BlockingIOError:
+                if size < AMPLE_BYTES and (left := until - time.monotonic()) > 0 and self._poll.poll(left * 1000):
+                    continue
+                break
+            size += (length := len(datagram)) + 1
+            if length <= MAX_DATAGRAM_BYTES:
+                by_sender.setdefault(sender, []).append(datagram.removesuffix(b"\n"))
+            else:
+                message = f"{self.description}: one is longer than {MAX_DATAGRAM_BYTES:,} bytes"
+                feed.put([Samples.failure("line_too_long", message)])
+        for sender, datagrams in by_sender.items():
+            self._reader.feed(self._stream_of(sender), b"\n".join(datagrams) + b"\n")
+        feed.put(self._reader.flush())
+        return size

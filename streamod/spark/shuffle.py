@@ -1,0 +1,221 @@
+"""Samples on their way to a bucket: narrow arrays, with each series named once.
+
+Spark takes longer to shuffle a row than the engine takes to score it, so it is given a few large rows.
+"""
+
+import pickle
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from streamod.core.arrays import Fingerprints, Floats, Ids, Indices, State
+from streamod.core.batch import Arrival, Batch, Export, Rejection, Samples
+from streamod.core.metadata import AnnotatedSeries, has_metadata
+from streamod.core.series import Series, Slots
+from streamod.core.traits import Exported
+from streamod.engine.fingerprints import FingerprintCache
+from streamod.formats.table.times import EARLIEST
+from streamod.jit.lookup_kernel import UNWANTED
+from streamod.spark.placement import Placement, stable_hash
+
+PACKED_AT_ONCE = 2_000_000  # samples
+UNTIMED = EARLIEST  # which no time that is read can be
+_SCORED_AT_ONCE = 1 << 16
+_PLAIN = -1  # the traits of a series that is not `Exported`
+
+
+def rejection(reason: str, size: int, example: str) -> Rejection:
+    return Rejection(reason, size, lambda _: example)
+
+
+@dataclass
+class Counts:
+    """What became of one source's input."""
+
+    accepted: int = 0
+    rejected: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, str] = field(default_factory=dict)  # by reason
+
+    def reject(self, rejections: Iterable[Rejection]) -> None:
+        for reason, size, describe, _ in rejections:
+            self.rejected[reason] += size
+            if reason not in self.examples:
+                self.examples[reason] = describe(0)
+
+    def rejections(self) -> list[Rejection]:
+        return [rejection(reason, size, self.examples[reason]) for reason, size in self.rejected.items()]
+
+    def add(self, other: "Counts") -> None:
+        self.accepted += other.accepted
+        self.rejected += other.rejected
+        self.examples = other.examples | self.examples
+
+
+@dataclass
+class ShuffleBatch:
+    source: str
+    order: tuple[int, int]  # among samples of equal time: the partition, and the parcel's place in it
+    export: Export | None
+    keys: list[bytes]
+    prints: Fingerprints  # of each key
+    traits: Ids
+    members: Ids  # of each sample, as an index into the keys; as narrow as they allow
+    times: Floats
+    values: Floats
+
+
+@dataclass
+class News:
+    """What every bucket is told of a reader's input, since it sees only its own share."""
+
+    source: str
+    heard: Floats  # the times at which the source spoke, thinned
+    load: float  # the input's share of the most that a micro-batch may hold
+    largest: float  # the same for its largest file
+    counts: Counts  # of what reaches no bucket; only one is told
+
+
+class Directory:
+    """The series that a reader has met. Naming and placing one is slow, so it outlives a task."""
+
+    def __init__(self, placement: Placement, wants: Callable[[Series], bool]) -> None:
+        self.buckets = placement.buckets
+        self._placement = placement
+        self._wants = wants
+        self._cache = FingerprintCache()
+        self.slots = Slots()
+        self.state = State(bucket=np.uint16, print=np.uint64, traits=np.int32)
+
+    def resolve(self, samples: Samples) -> Batch:
+        return self._cache.resolve(samples, Arrival(), self._admit)
+
+    def _admit(self, candidates: list[Series]) -> Ids:
+        chosen = [index for index, series in enumerate(candidates) if self._wants(series)]
+        wanted = [candidates[index] for index in chosen]
+        keys, ids = [series.key() for series in wanted], np.full(len(candidates), UNWANTED, np.int32)
+        ids[chosen] = slots = self.slots.add_all(keys)
+        self.state.reserve(len(self.slots.keys))
+        self.state["bucket"][slots] = [self._placement.bucket_of(series) for series in wanted]
+        self.state["print"][slots] = np.array([stable_hash(key) for key in keys], np.uint64)
+        self.state["traits"][slots] = [each.traits if isinstance(each, Exported) else _PLAIN for each in wanted]
+        return ids
+
+
+class Packer:
+    """Packs one partition of one source. Its results are pairs of a bucket and what goes there."""
+
+    def __init__(self, directory: Directory, source: str, partition: int, hearing_step: float | None) -> None:
+        """With `hearing_step`, the news shows every gap in the source that is longer than that."""
+        self.news = News(source, np.empty(0), 0.0, 0.0, Counts())
+        self._directory = directory
+        self._partition = partition
+        self._step = hearing_step
+        self._waiting: list[Batch] = []
+        self._export: Export | None = None
+        self._size = self._rounds = 0
+
+    def pack(self, batches: Iterable[Samples]) -> Iterator[tuple[int, bytes]]:
+        for samples in batches:
+            self.news.counts.reject(samples.rejections)
+            if not samples.values.size:
+                continue
+            if samples.export != self._export or self._size >= PACKED_AT_ONCE:
+                yield from self._flush()
+            self._export = samples.export
+            self._take(self._directory.resolve(samples))
+        yield from self._flush()
+
+    def tell(self) -> Iterator[tuple[int, bytes]]:
+        """Also wakes the buckets that have no samples this time, so that their waits can end."""
+        news = self.news
+        if news.load or self._rounds or news.counts != Counts():
+            yield 0, pickle.dumps(news)
+            for_others = pickle.dumps(News(news.source, news.heard, news.load, news.largest, Counts()))
+            yield from ((bucket, for_others) for bucket in range(1, self._directory.buckets))
+
+    def _take(self, batch: Batch) -> None:
+        if untimed := int(np.count_nonzero(missing := batch.times == UNTIMED)):
+            message = f"source {self.news.source}: a sample has no time, which on Spark is all that orders it"
+            self.news.counts.reject([rejection("bad_time", untimed, message)])
+            batch = batch.take(~missing)
+        if self._step:
+            self.news.heard = thinned([self.news.heard, batch.times], self._step)
+        if unwanted := int(np.count_nonzero(batch.ids < 0)):
+            self.news.counts.accepted += unwanted
+            batch = batch.take(batch.ids >= 0)
+        self._waiting.append(batch)
+        self._size += len(batch.ids)
+
+    def _flush(self) -> Iterator[tuple[int, bytes]]:
+        waiting, size, self._waiting, self._size = self._waiting, self._size, [], 0
+        if not size:
+            return
+        ids, times, values = (np.concatenate(column) for column in zip(*(each[:3] for each in waiting), strict=True))
+        state, keys, self._rounds = self._directory.state, self._directory.slots.keys, self._rounds + 1
+        present, members = np.zeros(len(keys), bool), np.empty(len(keys), np.int32)
+        present[ids] = True
+        seen = np.flatnonzero(present)
+        rows_by_bucket = _grouped(state["bucket"].take(ids), self._directory.buckets)
+        for bucket, places in enumerate(_grouped(state["bucket"][seen], self._directory.buckets)):
+            if len(own := seen[places]):
+                members[own], rows = np.arange(len(own)), rows_by_bucket[bucket]
+                parcel = ShuffleBatch(
+                    self.news.source,
+                    (self._partition, self._rounds),
+                    self._export,
+                    [keys[each] for each in own.tolist()],
+                    state["print"][own],
+                    state["traits"][own],
+                    members.take(ids.take(rows)).astype(np.min_scalar_type(len(own))),
+                    times.take(rows),
+                    values.take(rows),
+                )
+                yield bucket, pickle.dumps(parcel, pickle.HIGHEST_PROTOCOL)
+
+
+def unpack(parcels: Sequence[ShuffleBatch], in_time_order: bool = True) -> Iterator[Samples]:
+    """Parcels of one source and kind. Samples of equal time stay in the order of the input."""
+    parcels = sorted(parcels, key=lambda parcel: parcel.order)
+    keys = [key for parcel in parcels for key in parcel.keys]
+    starts = np.cumsum([0, *(len(parcel.keys) for parcel in parcels)])
+    members = np.concatenate([parcel.members + start for parcel, start in zip(parcels, starts, strict=False)])
+    prints, traits, times, values = (
+        np.concatenate([getattr(parcel, name) for parcel in parcels])
+        for name in ("prints", "traits", "times", "values")
+    )
+    order = np.argsort(times, kind="stable") if in_time_order else np.arange(len(times))
+    for start in range(0, len(order), _SCORED_AT_ONCE):
+        rows = order[start : start + _SCORED_AT_ONCE]
+        own = members.take(rows)
+        table = times.take(rows), values.take(rows)[:, None], prints.take(own), np.zeros(1, np.uint64)
+        yield Samples(*table, partial(_identify, keys, traits, own), export=parcels[0].export)
+
+
+def series_of(key: bytes, traits: int = _PLAIN) -> Series:
+    if has_metadata(key):
+        return AnnotatedSeries.from_key(key)
+    return Series.from_key(key) if traits == _PLAIN else Exported.of(*Series.from_key(key), traits)
+
+
+def thinned(parts: Sequence[Floats], step: float) -> Floats:
+    """The first and the last time within each step, in order."""
+    times = np.concatenate(parts)
+    times = np.unique(times[np.diff(times, prepend=np.nan) != 0])  # equal times mostly follow each other
+    steps = times // step
+    edges: Floats = times[(np.diff(steps, prepend=np.nan) != 0) | (np.diff(steps, append=np.nan) != 0)]
+    return edges
+
+
+def _identify(keys: list[bytes], traits: Ids, members: Indices, rows: Indices, _: Indices) -> list[Series]:
+    chosen = members[rows]
+    return list(map(series_of, map(keys.__getitem__, chosen.tolist()), traits[chosen].tolist()))
+
+
+def _grouped(buckets: Ids, count: int) -> list[Indices]:
+    order = np.argsort(buckets, kind="stable")
+    ends = np.cumsum(np.bincount(buckets, minlength=count)).tolist()
+    return [order[start:end] for start, end in pairwise([0, *ends])]

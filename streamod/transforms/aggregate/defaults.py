@@ -1,0 +1,107 @@
+"""The windows that logs and StatsD get without being asked."""
+
+from collections.abc import Sequence
+
+from streamod.core import metadata as marks
+from streamod.core.batch import Batch
+from streamod.core.metadata import STATUS_CLASS, metadata_of
+from streamod.core.report import Report
+from streamod.core.series import Series
+from streamod.core.stage import Output
+from streamod.transforms.aggregate import windows_kernel as kernel
+from streamod.transforms.aggregate.timelines import Plan
+from streamod.transforms.aggregate.transform import (
+    FILL,
+    LATENESS,
+    OF_LOGS,
+    AggregateSettings,
+    class_groups,
+    has_status_class,
+)
+from streamod.transforms.aggregate.windows import Windows
+from streamod.transforms.base import TransformSettings
+
+_P95 = 0.95
+_IN_FLIGHT = 1.0  # seconds that a flush waits for events that are dated but not yet handed over
+_STATS = (kernel.COUNT, kernel.SUM, kernel.MEAN, _P95, kernel.LAST, kernel.DISTINCT)
+_TIMINGS = {kernel.COUNT: "_count", kernel.MEAN: "_mean", _P95: "_p95"}
+_SUFFIXES = {
+    marks.LINE: {kernel.COUNT: "_count"},
+    marks.FIELD: {_P95: "_p95"},
+    marks.SIZE: {},
+    marks.COUNTER: {kernel.SUM: ""},
+    marks.GAUGE: {kernel.LAST: ""},
+    marks.GAUGE_CHANGE: {kernel.LAST: ""},
+    marks.TIMER: _TIMINGS,
+    marks.UNSENT: _TIMINGS,
+    marks.SET: {kernel.DISTINCT: ""},
+}
+_CLASSES = "12345"
+_LOG_WAIT = 120.0  # less than an aggregate's, since most logs have one sender
+
+
+class EventWindows(Windows):
+    """Comes before the config's transforms, and leaves to its aggregates what they ask for."""
+
+    def __init__(self, transforms: Sequence[TransformSettings]) -> None:
+        super().__init__(_STATS, 2, FILL)
+        self._aggregates = [settings for settings in transforms if isinstance(settings, AggregateSettings)]
+        self._left_out = {label for settings in self._aggregates for label in settings.own_labels()}
+
+    def claim(self, series: Series) -> str | None:
+        """The status classes that an aggregate counts in its place, as digits."""
+        mark = metadata_of(series)
+        if not mark.event:
+            return None
+        if mark.claims:
+            return mark.claims[self.outlet.position]
+        if mark.event not in OF_LOGS:
+            return None if any(settings.claim(series) is not None for settings in self._aggregates) else ""
+        replaced = {digit for settings in self._aggregates for digit in self._replaced_by(settings, series)}
+        if replaced and not (mark.event == marks.LINE and has_status_class(series) and len(replaced) < len(_CLASSES)):
+            return None
+        return "".join(sorted(replaced))
+
+    def labels_needed(self, series: Series) -> list[str]:
+        return list(self._labels(series))
+
+    def plan(self, series: Series) -> Plan | None:
+        if (replaced := self.claim(series)) is None:
+            return None
+        event, every = metadata_of(series)[:2]
+        if not (names := {_STATS.index(stat): series.name + suffix for stat, suffix in _SUFFIXES[event].items()}):
+            return None
+        labels = self._labels(series)
+        plan = Plan(Series(series.name, labels), every, min(every / 10, _IN_FLIGHT), [labels], 0, names, flushed=True)
+        if event not in OF_LOGS:
+            return plan
+        if has_status_class(series):
+            digit, digits = labels.pop(STATUS_CLASS)[0], "".join(each for each in _CLASSES if each not in replaced)
+            if event == marks.LINE:
+                own = digits.index(digit) if digit in digits else None
+                plan = plan._replace(groups=class_groups(labels, digits), own=own)
+        return plan._replace(lateness=min(every, LATENESS), flushed=False, wait=_LOG_WAIT, merges=True, is_log=True)
+
+    def make(self, batch: Batch, report: Report) -> Output | None:
+        """Most runs have no events, and need not load the kernel."""
+        return super().make(batch, report) if self.timeline_slots else None
+
+    def _labels(self, series: Series) -> dict[str, str]:
+        left_out = self._left_out if metadata_of(series).event in OF_LOGS else ()
+        return {name: text for name, text in series.labels.items() if name not in left_out}
+
+    def _replaced_by(self, settings: AggregateSettings, series: Series) -> str:
+        """An aggregate replaces a metric that it takes whole, and otherwise only series whose names it would give."""
+        match = settings.match
+        if not match.labels:
+            return _CLASSES if match.matches(series) else ""
+        suffixes = _SUFFIXES[metadata_of(series).event].values()
+        if not (match.names(series.name) and any(f"_{stat}" in suffixes for stat in settings.stats)):
+            return ""
+        theirs = {*series.labels} - {STATUS_CLASS} | {*match.labels} if settings.by is None else {*settings.by}
+        ours = {*self._labels(series)}
+        if metadata_of(series).event != marks.LINE:
+            ours.discard(STATUS_CLASS)
+        if theirs != ours:
+            return ""
+        return (settings.claim(series) or "") if STATUS_CLASS in ours else _CLASSES

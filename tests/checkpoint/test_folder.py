@@ -1,0 +1,130 @@
+import errno
+import io
+import logging
+import os
+import threading
+import zipfile
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamod.checkpoint import archive
+from streamod.checkpoint.archive import Checkpoint, CorruptError, read_checkpoint, write_checkpoint
+from streamod.checkpoint.folder import StateFolder
+from streamod.core import snapshot
+from streamod.core.arrays import State
+from streamod.core.errors import StreamodError
+
+
+def numbered(number):
+    return Checkpoint({"number": number}, {"rows": np.full(100, number)})
+
+
+def as_bytes(checkpoint):
+    write_checkpoint(checkpoint, file := io.BytesIO())
+    return file.getvalue()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    folder = StateFolder(tmp_path / "state")
+    for number in (1, 2, 3):
+        folder.store(numbered(number))
+    yield folder
+    folder.close()
+
+
+def names(folder):
+    return sorted(path.name for path in folder.path.iterdir())
+
+
+def test_the_last_two_are_kept_from_other_users(folder):
+    assert names(folder) == ["checkpoint-00000002.zip", "checkpoint-00000003.zip"]
+    assert {path.stat().st_mode & 0o077 for path in folder.path.iterdir()} == {0}
+    assert folder.load().facts == {"number": 3}
+
+
+def test_a_checkpoint_cut_short_is_set_aside_and_the_one_before_is_used(folder, caplog):
+    os.truncate(folder.path / "checkpoint-00000003.zip", 500)
+    with caplog.at_level(logging.WARNING):
+        assert folder.load().facts == {"number": 2}
+    assert "checkpoint-00000003.zip is damaged" in caplog.text
+    folder.store(numbered(4))
+    assert names(folder) == ["checkpoint-00000002.zip", "checkpoint-00000003.zip.corrupt", "checkpoint-00000004.zip"]
+
+
+@given(st.data())
+def test_damage_anywhere_is_noticed_or_harmless(data):
+    damaged = bytearray(as_bytes(numbered(7)))
+    damaged[data.draw(st.integers(0, len(damaged) - 1))] ^= data.draw(st.integers(1, 255))
+    try:
+        read = read_checkpoint(io.BytesIO(damaged))
+    except CorruptError:
+        return
+    assert (read.facts, read.arrays["rows"].tolist()) == ({"number": 7}, [7] * 100)
+
+
+def test_a_pickle_is_never_loaded():
+    np.save(member := io.BytesIO(), np.array([print], object))
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as written:
+        written.writestr("checkpoint.json", '{"version": 1, "arrays": ["rows"]}')
+        written.writestr("rows.npy", member.getvalue())
+    with pytest.raises(CorruptError, match="not the array"):
+        read_checkpoint(file)
+
+
+def test_a_newer_format_is_refused_and_left_alone(folder, monkeypatch):
+    with monkeypatch.context() as future:
+        future.setattr(archive, "FORMAT_VERSION", 99)
+        folder.store(numbered(4))
+    with pytest.raises(StreamodError, match="only a newer streamod"):
+        folder.load()
+    assert names(folder)[-1] == "checkpoint-00000004.zip"
+
+
+def test_a_failed_write_leaves_the_folder_as_it_was(folder, monkeypatch):
+    def disk_full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = names(folder)
+    monkeypatch.setattr(os, "fsync", disk_full)
+    with pytest.raises(OSError, match="No space"):
+        folder.store(numbered(4))
+    assert names(folder) == before
+
+
+def test_a_second_process_is_kept_out(folder):
+    with pytest.raises(StreamodError, match="another streamod is using"):
+        StateFolder(folder.path)
+
+
+@pytest.mark.parametrize("spare_bytes", [1 << 20, 64])
+def test_a_snapshot_holds_still_while_its_array_changes_and_grows(monkeypatch, spare_bytes):
+    monkeypatch.setattr(snapshot, "PIECE_BYTES", 160)
+    monkeypatch.setattr(snapshot, "SPARE_BYTES", spare_bytes)
+    state, random = State(rows=(np.int64, (2,))), np.random.default_rng(0)
+    state.reserve(5000)
+    state["rows"][:] = expected = random.integers(1, 9, state["rows"].shape)
+    checkpoint, file = Checkpoint(snapshots={"rows": state.snapshot("rows")}), io.BytesIO()
+    writer = threading.Thread(target=write_checkpoint, args=(checkpoint, file))
+    state.clear(np.array([3, 4000]))
+    writer.start()
+    while writer.is_alive():
+        state.reserve(len(state["rows"]) + (len(state["rows"]) < 50_000))
+        state.clear(random.integers(0, 5000, 20))
+    np.testing.assert_array_equal(read_checkpoint(file).arrays["rows"], expected)
+
+
+def test_a_snapshot_outwaits_a_writer_that_is_busy_with_another_but_not_one_that_hangs(monkeypatch):
+    for name, value in {"PIECE_BYTES": 8, "SPARE_BYTES": 8, "STUCK_SECONDS": 0.3}.items():
+        monkeypatch.setattr(snapshot, name, value)
+    first, second, unread = (snapshot.Snapshot(np.ones(size)) for size in (100, 5, 5))
+    waiter = threading.Thread(target=second.spare, args=(np.arange(5),))
+    waiter.start()
+    for _ in first.pieces():
+        waiter.join(0.005)
+    assert len(list(second.pieces())) == 5
+    unread.spare(np.arange(5))
+    assert unread.over

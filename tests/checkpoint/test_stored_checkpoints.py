@@ -1,0 +1,45 @@
+"""Every release must open the checkpoints of every earlier format version, whole."""
+
+import json
+import math
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from streamod.checkpoint.migrations import MIGRATIONS
+from tests.support.programs import STREAMOD
+from tests.support.receiver import Receiver
+from tests.support.replay import START
+
+STORED = Path(__file__).parents[1] / "state" / "stored"
+
+
+def lines(minutes):
+    """The stored runs read the first 300 minutes, of which the last is a spike."""
+    for minute in minutes:
+        wobble = math.sin(minute * minute)
+        cpu = 500 if minute == 299 else 50 + wobble
+        values = {"cpu": cpu, "memory": 30 + math.cos(minute**3), "bytes": 600 * minute + wobble, "latency": 9 + wobble}
+        yield "".join(f"{name};host=a {value:.4f} {START + 60 * minute}\n" for name, value in values.items())
+
+
+@pytest.mark.parametrize("version", sorted(MIGRATIONS))
+def test_a_stored_checkpoint_carries_on(version, tmp_path, spawn):
+    shutil.copytree(STORED / str(version), tmp_path, dirs_exist_ok=True)
+    earlier = [json.loads(line) for line in (tmp_path / "alerts.jsonl").read_text().splitlines()]
+    with Receiver() as receiver:
+        environment = os.environ | {"RECEIVER": receiver.url}
+        run = spawn(*STREAMOD, "run", "--config", tmp_path / "config.yaml", env=environment)
+        run.write("".join(lines(range(300, 340))))
+        opened = {line["id"] for line in earlier}
+        run.wait_until(lambda: opened <= {line["id"] for line in run.alerts if line["status"] == "resolved"})
+        run.wait_until(lambda: earlier[0]["id"] in str(receiver.accepted))  # it was undelivered
+        assert (run.stop(), "afresh" in run.log) == (0, False)
+    rows = [json.loads(line) for line in (tmp_path / "scores.jsonl").read_text().splitlines()]
+    first = {(row["detector"], row["name"]): row for row in reversed(rows) if row["name"] != "other"}
+    assert len(first) == 11
+    assert None not in [row["score"] for row in first.values()]
+    assert first["zscore", "cpu"]["expected"] == pytest.approx(51.5, abs=0.05)
+    assert first["auto", "bytes"]["time"] == "2026-03-01T05:00:00Z"  # its last total was kept
