@@ -9,10 +9,11 @@ from streamod.alerting.baseline_kernel import BASELINE
 from streamod.alerting.incidents_kernel import CALM, CHANGE, COURSE, FIRING, INCIDENT, RECOVERED, RESUMED, advance
 from streamod.alerting.summary import summarise, summarise_ending
 from streamod.core.alert import Alert, Cause, Change, Resolution, Severity
-from streamod.core.arrays import Floats, Ids, Indices, LaterState, Records, State, Stateful
+from streamod.core.arrays import Floats, Ids, Indices, Records, State
 from streamod.core.report import Scored
 from streamod.core.scores import Scores
 from streamod.core.series import Series
+from streamod.core.stored import Stateful, Stored
 
 _KINDS: tuple[tuple[Change, Resolution | None], ...] = (
     ("started", None),
@@ -40,7 +41,10 @@ class Incidents(Stateful):
         self._rule = rule
         self._timing = timing
         self.state = State(incidents=INCIDENT)
-        self.held = LaterState(courses=COURSE, baselines=BASELINE)
+        self.held = State(courses=COURSE, baselines=BASELINE)
+
+    def stored(self) -> Stored:
+        return {"state": self.state, "held": self.held}
 
     def follow(self, scored: Scored, values: Floats, scores: Scores, find_causes: FindCauses) -> list[Alert]:
         """`values` are the rows as the model had them."""

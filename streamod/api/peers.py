@@ -16,9 +16,9 @@ from streamod.core.series import Series, Slots
 from streamod.core.text import excerpt, plural
 from streamod.engine.cardinality import most_varied_label
 from streamod.engine.fingerprints import FingerprintCache
+from streamod.engine.fingerprints_kernel import UNWANTED
 from streamod.formats.options import FieldOptions
 from streamod.formats.table.times import TimeReader
-from streamod.jit.lookup_kernel import UNWANTED
 
 MOST_SERIES = 1_000_000
 MOST_CELLS = 200_000_000

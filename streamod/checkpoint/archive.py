@@ -29,6 +29,11 @@ class Checkpoint:
     snapshots: dict[str, Snapshot] = field(default_factory=dict)  # read back as arrays
     last_facts: Callable[[], dict[str, Any]] = dict  # asked for after the arrays are written, since it may wait
 
+    @property
+    def new_tables(self) -> list[str]:
+        """Those that its format version did not have, and that start empty."""
+        return list(self.facts.get("new_tables", ()))
+
     def end_snapshots(self) -> None:
         for snapshot in self.snapshots.values():
             snapshot.end()

@@ -11,6 +11,15 @@ Arrays = dict[str, NDArray[Any]]
 
 
 def _from_version_1(facts: Facts, arrays: Arrays) -> None:
+    new = ["series/ahead/state", "series/ahead/held"]
+    new += [f"series/screen/{table}" for table in ("state", "early", "gaps", "serial")]
+    for index in range(1 + len(facts["engine"]["transforms"])):  # the first is that of the default aggregates
+        new += [f"transforms/{index}/{table}" for table in ("runs", "followers", "waits")]
+    for index in range(len(facts["engine"]["detectors"])):
+        new += [f"detectors/{index}/{table}" for table in ("glitches", "incidents/held", "model/trained/state")]
+    present = {name.rpartition("/")[0] for name in arrays}  # version 1 may or may not have `runs` and `followers`
+    facts["new_tables"] = [table for table in new if table not in present]
+
     levels = [(name, "f8") for name in ("opening", "closing", "lowest", "highest")]
     season = np.dtype([*levels, ("jump_second", "f4"), ("known", "?")], align=True)
     for index, detector in enumerate(facts["engine"]["detectors"]):

@@ -9,9 +9,10 @@ from io import BytesIO
 import numpy as np
 
 from streamod.checkpoint.archive import Checkpoint
-from streamod.core.arrays import Bytes, Ids, LaterState, State, Stateful
+from streamod.core.arrays import Bytes, Ids, State
 from streamod.core.series import Slots
 from streamod.core.snapshot import PIECE_BYTES
+from streamod.core.stored import Stateful
 
 Owners = Mapping[str, Stateful]  # by the prefix of their arrays' names
 
@@ -34,11 +35,11 @@ def save_stores(owners: Owners, checkpoint: Checkpoint, copy: bool) -> None:
 
 def restore_stores(owners: Owners, checkpoint: Checkpoint, leave_out: Iterable[Stateful] = ()) -> None:
     """The owners take the checkpoint's arrays as they are. Parts in `leave_out` get only their keys."""
-    skipped = {store for part in leave_out for _, store in _stores(part, "", set())}
+    skipped = {store for part in leave_out for _, store in _stores(part, "")}
     unpacked: dict[str, Slots] = {}
     for path, store in _all_stores(owners):
         if isinstance(store, State):
-            if store not in skipped and not _predates(checkpoint, path, store):
+            if store not in skipped and path not in checkpoint.new_tables:
                 store.restore({name: checkpoint.arrays[f"{path}/{name}"] for name in store.arrays})
         elif twin := next((other for other in unpacked if _have_equal_keys(checkpoint, other, path)), None):
             store.copy_from(unpacked[twin])
@@ -49,8 +50,8 @@ def restore_stores(owners: Owners, checkpoint: Checkpoint, leave_out: Iterable[S
 
 def fits(owner: Stateful, prefix: str, checkpoint: Checkpoint) -> bool:
     """Whether the checkpoint has every array of the owner, laid out alike. A plug-in may have changed its own."""
-    for path, store in _stores(owner, prefix, set()):
-        if isinstance(store, Slots) or _predates(checkpoint, path, store):
+    for path, store in _stores(owner, prefix):
+        if isinstance(store, Slots) or path in checkpoint.new_tables:
             continue
         for name, array in store.arrays.items():
             saved = checkpoint.arrays.get(f"{path}/{name}")
@@ -62,10 +63,6 @@ def fits(owner: Stateful, prefix: str, checkpoint: Checkpoint) -> bool:
 def saved_keys(checkpoint: Checkpoint, path: str) -> list[bytes]:
     text, lengths = checkpoint.arrays[f"{path}/keys"], checkpoint.arrays[f"{path}/lengths"]
     return list(map(BytesIO(text.data).read, lengths.tolist()))
-
-
-def _predates(checkpoint: Checkpoint, path: str, store: State) -> bool:
-    return isinstance(store, LaterState) and not any(f"{path}/{name}" in checkpoint.arrays for name in store.arrays)
 
 
 def _pack(keys: list[bytes]) -> tuple[Bytes, Ids]:
@@ -80,16 +77,12 @@ def _have_equal_keys(checkpoint: Checkpoint, one: str, other: str) -> bool:
 
 def _all_stores(owners: Owners) -> Iterator[tuple[str, State | Slots]]:
     for prefix, owner in owners.items():
-        yield from _stores(owner, prefix, set())
+        yield from _stores(owner, prefix)
 
 
-def _stores(owner: Stateful, prefix: str, seen: set[int]) -> Iterator[tuple[str, State | Slots]]:
-    """Each store once, under the shortest of its paths, so that moving a line in a constructor changes nothing."""
-    parts = sorted(vars(owner).items(), key=lambda item: (isinstance(item[1], Stateful), item[0]))
-    for name, part in parts:
-        if isinstance(part, State | Slots | Stateful) and not name.startswith("_") and id(part) not in seen:
-            seen.add(id(part))
-            if isinstance(part, Stateful):
-                yield from _stores(part, f"{prefix}/{name}", seen)
-            else:
-                yield f"{prefix}/{name}", part
+def _stores(owner: Stateful, prefix: str) -> Iterator[tuple[str, State | Slots]]:
+    for name, part in owner.stored().items():
+        if isinstance(part, Stateful):
+            yield from _stores(part, f"{prefix}/{name}")
+        else:
+            yield f"{prefix}/{name}", part

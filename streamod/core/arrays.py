@@ -20,10 +20,6 @@ Record = Any  # one of its elements
 _AHEAD_BYTES = 16 << 20
 
 
-class Stateful:
-    """Checkpoints hold its public attributes that are `State`, `Slots` or `Stateful`, under those attributes' names."""
-
-
 class State:
     """Named arrays with a row for each series. A row of zeros stands for a series not yet seen.
 
@@ -80,7 +76,3 @@ class State:
     def restore(self, saved: dict[str, NDArray[Any]]) -> None:
         """Takes the arrays for its own."""
         self.arrays = {name: np.require(saved[name], requirements=("C", "W", "O")) for name in self.arrays}
-
-
-class LaterState(State):
-    """State that older checkpoints of the same format lack. It is then left empty."""

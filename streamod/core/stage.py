@@ -1,14 +1,15 @@
 """What the engine asks of the transforms and detectors that samples pass through."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 from streamod.core.alert import Alert
-from streamod.core.arrays import Ids, Indices, Stateful
+from streamod.core.arrays import Ids, Indices
 from streamod.core.batch import Batch, NewSeries, Rejection
 from streamod.core.report import Report
 from streamod.core.series import Series
+from streamod.core.stored import Stateful, Stored
 
 UNWATCHED = "is no longer watched, since the config changed"
 
@@ -22,8 +23,11 @@ class Resumption(NamedTuple):
     unbroken: bool = False  # a reload, in which nobody stopped listening
 
 
-class Stage(Stateful, ABC):
+class Stage(Stateful):
     series_bytes = 100  # the memory that a series which it wants costs it
+
+    def stored(self) -> Stored:
+        return {}
 
     @abstractmethod
     def wants(self, series: Series) -> bool:

@@ -1,27 +1,31 @@
 """What every detector provides, and the keys that detectors share."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
-from streamod.core.arrays import State, Stateful
+from streamod.core.arrays import State
 from streamod.core.durations import Span, format_duration, parse_duration
 from streamod.core.scores import Rows, Scores
 from streamod.core.selector import Selector
 from streamod.core.settings import Component, Duration, LocalPath, Match, SamplesOrDuration, TimeZone, written_as
 from streamod.core.stage import Detector
+from streamod.core.stored import Stateful, Stored
 
 MAX_FEATURES = 1000
 
 
-class Model(Stateful, ABC):
+class Model(Stateful):
     """Scores rows and learns them, for any number of series. All that it learns is in `state`."""
 
     state: State
     reasons: ClassVar[tuple[str, ...]] = ("",)  # words for a summary, chosen by a verdict's `reason`
+
+    def stored(self) -> Stored:
+        return {"state": self.state}
 
     @abstractmethod
     def run(self, rows: Rows) -> Scores:

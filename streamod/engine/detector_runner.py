@@ -9,12 +9,13 @@ import numpy as np
 from streamod.alerting.incidents import AlertRule, FindCauses, Incidents
 from streamod.alerting.policy_kernel import PROGRESS, RANGE, apply_policy, spare_glitches
 from streamod.core.alert import Alert
-from streamod.core.arrays import Ids, LaterState, State
+from streamod.core.arrays import Ids, State
 from streamod.core.batch import Batch, NewSeries, Rejection
 from streamod.core.report import Features, Report, Scored
 from streamod.core.scores import Rows, Scores
 from streamod.core.series import Series, Slots
 from streamod.core.stage import UNWATCHED, Detector, Resumption
+from streamod.core.stored import Stored
 from streamod.detectors.base import Model, ModelSettings
 from streamod.engine.apart import scored_apart
 from streamod.engine.calendar import calendar_features
@@ -43,7 +44,7 @@ class DetectorRunner(Detector):
         self.router: Router = FeatureJoin(join, self.slots) if settings.features else Router(settings.match, self.slots)
         rule = AlertRule(settings.name, settings.labels, settings.annotations, self.model.reasons)
         self.incidents = Incidents(rule, timing_of(settings))
-        self.glitches: State = teaches.glitches if teaches else LaterState(ranges=(RANGE, (self._metrics,)))
+        self.glitches: State = teaches.glitches if teaches else State(ranges=(RANGE, (self._metrics,)))
         self.model.state.spared = True
         self.causes: Causes | None = None
         learned = [self.model.state, self.glitches]
@@ -53,6 +54,17 @@ class DetectorRunner(Detector):
         self._by_slot = [*learned, self.state, self.incidents.state, self.incidents.held]
         self.series_bytes = _SLOT_BYTES + sum(state.row_bytes for state in learned) // self._metrics
         self._policy = policy_of(settings)
+
+    def stored(self) -> Stored:
+        return {
+            "slots": self.slots,
+            "state": self.state,
+            "glitches": self.glitches,
+            "model": self.model,
+            "router": self.router,
+            "incidents": self.incidents,
+            **({"causes": self.causes} if self.causes else {}),
+        }
 
     def wants(self, series: Series) -> bool:
         return self.router.wants(series)

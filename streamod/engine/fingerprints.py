@@ -7,8 +7,8 @@ import numpy as np
 from streamod.core.arrays import Ids, Records
 from streamod.core.batch import Arrival, Batch, Samples
 from streamod.core.series import Series
+from streamod.engine.fingerprints_kernel import ENTRY, FIRST_UNKNOWN, REFUSED, flatten, insert_all
 from streamod.engine.heartbeats.senders import Senders
-from streamod.jit.lookup_kernel import ENTRY, FIRST_UNKNOWN, REFUSED, flatten, insert_all
 
 MOST_STRANGERS = 400_000  # fingerprints kept of series that have no id
 

@@ -5,22 +5,23 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from streamod.core.arrays import Ids, State, Stateful
+from streamod.core.arrays import Ids, State
 from streamod.core.batch import Arrival, Batch, NewSeries, Rejection, Samples
 from streamod.core.metadata import has_metadata
 from streamod.core.report import Report
 from streamod.core.series import Series, Slots
 from streamod.core.stage import Resumption, Stage
+from streamod.core.stored import Stateful, Stored
 from streamod.core.traits import COUNTER, DECLARED, OWN, Exported, traits_of
 from streamod.engine.cardinality import most_varied_label
 from streamod.engine.fingerprints import FingerprintCache
+from streamod.engine.fingerprints_kernel import OVERSIZED, REFUSED, UNWANTED
 from streamod.engine.idling import find_overdue
 from streamod.engine.intake.exports import ExportScreen
 from streamod.engine.intake.exports_kernel import EXPORT
 from streamod.engine.intake.future import EXPORT_LEAP, LEAP, AheadFilter
 from streamod.engine.limits import Limits
 from streamod.jit.activity_kernel import ACTIVITY, note_arrivals
-from streamod.jit.lookup_kernel import OVERSIZED, REFUSED, UNWANTED
 from streamod.transforms.rate import kernel as rate
 
 MAX_LABELS = 100
@@ -55,6 +56,9 @@ class SeriesTable(Stateful):
             activity=ACTIVITY, exports=EXPORT, counters=rate.COUNTER, made=bool, cost=np.int64, shown=np.uint8
         )
         self.ahead, self.screen = AheadFilter(self.ids, self.state), ExportScreen(self.ids, self.state)
+
+    def stored(self) -> Stored:
+        return {"ids": self.ids, "state": self.state, "ahead": self.ahead, "screen": self.screen}
 
     def resolve(self, samples: Samples, arrival: Arrival, report: Report) -> Batch:
         """The samples of the series that are held. Counts the samples in the report."""

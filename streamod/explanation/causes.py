@@ -7,8 +7,9 @@ its group's recent rows. Mining also finds a pair that is odd only together, whi
 import numpy as np
 
 from streamod.core.alert import Cause
-from streamod.core.arrays import Floats, Indices, State, Stateful
+from streamod.core.arrays import Floats, Indices, State
 from streamod.core.scores import Rows, Scores
+from streamod.core.stored import Stateful, Stored
 from streamod.explanation.case import Case
 from streamod.explanation.causes_kernel import COUNTS, KEPT_ROWS, LARGEST, remember
 from streamod.explanation.isolation_path import IsolationPath
@@ -38,6 +39,9 @@ class Causes(Stateful):
         self.budget = State(budget=BUDGET)  # one row, for the whole detector
         self.budget.reserve(1)
         Case(np.zeros((3, 1)), ["a"], 0, _SCORE, {}).score(["a"])  # so that no alert waits for the compiler
+
+    def stored(self) -> Stored:
+        return {"state": self.state, "budget": self.budget}
 
     def follow(self, rows: Rows, scores: Scores, chosen: Indices) -> list[list[Cause]]:
         """Takes in a batch. For each chosen row it gives the features that are present, most to blame first."""

@@ -10,9 +10,10 @@ from streamod.core.arrays import Floats, Ids, Indices, State
 from streamod.core.batch import Batch, NewSeries
 from streamod.core.selector import Selector
 from streamod.core.series import Series, Slots
-from streamod.jit.lookup_kernel import look_up
+from streamod.core.stored import Stored
 from streamod.join.kernel import CELL, GROUP, NODE, QUEUE, ROW, TOTALS, join, spread_cells
 from streamod.join.routing import Routed, Router
+from streamod.join.routing_kernel import look_up
 
 MOST_WAITING = 4_000_000  # samples; enough for a file that holds one metric after another
 log = logging.getLogger(__name__)
@@ -40,6 +41,9 @@ class FeatureJoin(Router):
         self.pool = State(nodes=NODE)
         self.totals = State(totals=TOTALS)
         self.totals.reserve(1)
+
+    def stored(self) -> Stored:
+        return {"state": self.state, "groups": self.groups, "pool": self.pool, "totals": self.totals}
 
     def wants(self, series: Series) -> bool:
         return self._feature(series) is not None and self._match.matches(series)

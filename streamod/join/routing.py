@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamod.core.arrays import Floats, Ids, Indices, State, Stateful
+from streamod.core.arrays import Floats, Ids, Indices, State
 from streamod.core.batch import Batch, NewSeries
 from streamod.core.selector import Selector
 from streamod.core.series import Series, Slots
-from streamod.jit.lookup_kernel import look_up
+from streamod.core.stored import Stateful, Stored
+from streamod.join.routing_kernel import look_up
 
 
 class Routed(NamedTuple):
@@ -25,6 +26,9 @@ class Router(Stateful):
         self._match = match
         self.slots = slots
         self.state = State(slot=np.int32)  # by series id: the slot plus 1, or 0 if it is not watched
+
+    def stored(self) -> Stored:
+        return {"state": self.state}
 
     def wants(self, series: Series) -> bool:
         return self._match.chooses(series)

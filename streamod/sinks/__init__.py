@@ -6,11 +6,11 @@ from streamod.sinks.base import SinkSettings
 SINKS = Registry[SinkSettings](
     "sink",
     {
-        "stdout": "stdout:StdoutSettings",
-        "file": "file:AlertFileSettings",
-        "scores": "scores:ScoresSettings",
-        "prometheus": "prometheus:PrometheusSettings",
-        "alertmanager": "alertmanager:AlertmanagerSettings",
-        "webhook": "webhook:WebhookSettings",
+        "stdout": "files.stdout:StdoutSettings",
+        "file": "files.alerts:AlertFileSettings",
+        "scores": "files.scores:ScoresSettings",
+        "prometheus": "prometheus.sink:PrometheusSettings",
+        "alertmanager": "notifiers.alertmanager:AlertmanagerSettings",
+        "webhook": "notifiers.webhook:WebhookSettings",
     },
 )

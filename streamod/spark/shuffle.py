@@ -18,8 +18,8 @@ from streamod.core.metadata import AnnotatedSeries, has_metadata
 from streamod.core.series import Series, Slots
 from streamod.core.traits import Exported
 from streamod.engine.fingerprints import FingerprintCache
+from streamod.engine.fingerprints_kernel import UNWANTED
 from streamod.formats.table.times import EARLIEST
-from streamod.jit.lookup_kernel import UNWANTED
 from streamod.spark.placement import Placement, stable_hash
 
 PACKED_AT_ONCE = 2_000_000  # samples

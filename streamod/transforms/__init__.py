@@ -6,8 +6,8 @@ from streamod.transforms.base import TransformSettings
 TRANSFORMS = Registry[TransformSettings](
     "transform",
     {
-        "rate": "rate:RateSettings",
-        "aggregate": "aggregate:AggregateSettings",
-        "derive": "derive:DeriveSettings",
+        "rate": "rate.transform:RateSettings",
+        "aggregate": "aggregate.transform:AggregateSettings",
+        "derive": "derive.transform:DeriveSettings",
     },
 )

@@ -4,11 +4,16 @@ import json
 import math
 import os
 import shutil
+import zlib
 from pathlib import Path
 
 import pytest
+import yaml
 
+from streamod.checkpoint.archive import Checkpoint
 from streamod.checkpoint.migrations import MIGRATIONS
+from streamod.config.load import parse_config
+from streamod.runtime.assembly import assemble
 from tests.support.programs import STREAMOD
 from tests.support.receiver import Receiver
 from tests.support.replay import START
@@ -43,3 +48,13 @@ def test_a_stored_checkpoint_carries_on(version, tmp_path, spawn):
     assert None not in [row["score"] for row in first.values()]
     assert first["zscore", "cpu"]["expected"] == pytest.approx(51.5, abs=0.05)
     assert first["auto", "bytes"]["time"] == "2026-03-01T05:00:00Z"  # its last total was kept
+
+
+def test_the_layout_of_the_current_version_is_as_recorded():
+    """If this fails, the format has changed: add to the migration, then record the layout that the message shows."""
+    config = yaml.safe_load((STORED / "1" / "config.yaml").read_text())
+    checkpoint = Checkpoint()
+    assemble(parse_config({key: config[key] for key in ("transforms", "detectors")})).save(checkpoint)
+    arrays = sorted(checkpoint.arrays.items())
+    layout = "".join(f"{name} {zlib.crc32(str((each.dtype, each.shape[1:])).encode()):08x}\n" for name, each in arrays)
+    assert layout == (STORED / "layout.txt").read_text(), f"the layout is now:\n{layout}"

@@ -72,7 +72,7 @@ def test_a_closed_stream_is_named(closing, message):
 
 
 def test_kernels_compile_where_no_cache_can_be_written():
-    code = "import numpy; from streamod.jit.lookup_kernel import look_up; print(look_up(*[numpy.zeros(1, 'i4')] * 2))"
+    code = "import numpy; from streamod.join.routing_kernel import look_up; print(look_up(*[numpy.zeros(1, 'i4')] * 2))"
     env = os.environ | {"NUMBA_CACHE_DIR": "/dev/null/cache"}
     result = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
     assert (result.stdout, "cannot write /dev/null/cache" in result.stderr) == ("[0]\n", True)

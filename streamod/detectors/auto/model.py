@@ -8,6 +8,7 @@ import numpy as np
 
 from streamod.core.arrays import State
 from streamod.core.scores import Rows, Scores
+from streamod.core.stored import Stored
 from streamod.core.zones import utc_offsets
 from streamod.detectors.auto.kernel import score_and_learn
 from streamod.detectors.auto.memory_kernel import MEMORY
@@ -59,6 +60,9 @@ class AutoModel(Model):
         self._reshaping = VALUE_TRANSFORMS.get(settings.transform)
         self._min_deviation = np.array((0, 0) if self._reshaping else settings.min_deviation, np.float64)  # raw units
         self._scratch = (np.zeros(1, SERIES), np.zeros(1, MEMORY), np.zeros(1, SEASON), np.zeros(RANKED))
+
+    def stored(self) -> Stored:
+        return {"state": self.state, **({"trained": self.trained} if self.trained else {})}
 
     def run(self, rows: Rows) -> Scores:
         scores = self._run(rows)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from streamod.core.arrays import Floats, Indices, LaterState, Records, Stateful
+from streamod.core.arrays import Floats, Indices, Records, State
 from streamod.core.scores import Rows
+from streamod.core.stored import Stateful, Stored
 
 _WEEK = 7 * 86400.0
 _MARGIN = 0.25  # of the range, for values that are as ordinary but did not happen to come
@@ -14,7 +15,10 @@ class TrainedRange(Stateful):
     """The lowest and highest training value of each series at each hour of the day."""
 
     def __init__(self) -> None:
-        self.state = LaterState(seen=bool, span=(np.float64, (2,)), low=(np.float64, (24,)), high=(np.float64, (24,)))
+        self.state = State(seen=bool, span=(np.float64, (2,)), low=(np.float64, (24,)), high=(np.float64, (24,)))
+
+    def stored(self) -> Stored:
+        return {"state": self.state}
 
     def apply(self, rows: Rows, utc_offsets: Floats, verdicts: Records) -> None:
         """Notes the rows that are learned, and widens the band of the others to take in the range."""

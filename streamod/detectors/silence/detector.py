@@ -14,6 +14,7 @@ from streamod.core.report import Report
 from streamod.core.series import Series, Slots
 from streamod.core.settings import Interval
 from streamod.core.stage import UNWATCHED, Detector, Resumption
+from streamod.core.stored import Stored
 from streamod.core.targets import workload_of
 from streamod.detectors.base import DetectorSettings
 from streamod.detectors.silence.gaps import Gap, HeardSource, grace_of, source_series
@@ -55,6 +56,9 @@ class Silence(Detector):
         self.voices = State(voices=VOICE)
         self._sources: dict[str, HeardSource] = {}
         self._now = 0.0  # of the last tick
+
+    def stored(self) -> Stored:
+        return {"slots": self.slots, "router": self.router, "state": self.state, "voices": self.voices}
 
     def wants(self, series: Series) -> bool:
         return self.router.wants(series)

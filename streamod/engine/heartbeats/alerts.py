@@ -9,13 +9,14 @@ import numpy as np
 from pydantic import Field
 
 from streamod.core.alert import Alert, Resolution
-from streamod.core.arrays import Flags, Floats, Stateful
+from streamod.core.arrays import Flags, Floats
 from streamod.core.durations import format_duration
 from streamod.core.report import Report
 from streamod.core.selector import Selector
 from streamod.core.series import Series
 from streamod.core.settings import Interval, Match, Settings
 from streamod.core.stage import UNWATCHED, Detector, Resumption
+from streamod.core.stored import Stateful, Stored
 from streamod.detectors.silence.detector import Silence
 from streamod.engine.heartbeats.kernel import FIRING, INTERVALS, IRREGULAR, STALE, WATCHED
 from streamod.engine.heartbeats.senders import MAX_SENDERS, REPLICA, SOURCE, TARGET, WORKLOAD, Senders
@@ -55,6 +56,9 @@ class Heartbeats(Stateful):
         self.senders = Senders(settings.match, settings.after, servers or {})
         self._open: dict[int, Alert] = {}  # by the sender's slot
         self._warned = False
+
+    def stored(self) -> Stored:
+        return {"senders": self.senders}
 
     def report_returns(self, report: Report) -> None:
         if self.senders.returned:

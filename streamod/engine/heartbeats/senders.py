@@ -5,10 +5,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from streamod.core.arrays import Flags, Ids, Indices, State, Stateful
+from streamod.core.arrays import Flags, Ids, Indices, State
 from streamod.core.batch import Batch
 from streamod.core.selector import Selector
 from streamod.core.series import Series, Slots
+from streamod.core.stored import Stateful, Stored
 from streamod.core.targets import Target, owner_of, target_of
 from streamod.engine.heartbeats import kernel
 from streamod.engine.heartbeats.kernel import GAPS, GAPS_KEPT, GAPS_TO_LEARN, SENDER
@@ -41,6 +42,9 @@ class Senders(Stateful):
         self.slots = Slots()
         self.state = State(senders=SENDER, gaps=GAPS)
         self.slots.add(b"none")  # so that slot 0 can stand for none
+
+    def stored(self) -> Stored:
+        return {"slots": self.slots, "state": self.state}
 
     def routes(self, series: list[Series]) -> Ids:
         known: dict[Target, int] = {}

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from streamod.core.arrays import Ids, LaterState, Records, State, Stateful
+from streamod.core.arrays import Ids, Records, State
 from streamod.core.batch import Batch, Export, Rejection
 from streamod.core.report import Report
 from streamod.core.series import Series, Slots
+from streamod.core.stored import Stateful, Stored
 from streamod.engine.intake import exports_kernel as kernel
 
 WAIT = 2.0  # seconds, for the requests that a sample of a backlog has overtaken
@@ -16,9 +17,12 @@ _EARLY = np.dtype([("time", "f8"), ("value", "f8"), ("due", "f8"), ("id", "i4"),
 class ExportScreen(Stateful):
     def __init__(self, series: Slots, table: State) -> None:
         self._series, self._table = series, table
-        self.state = LaterState(orders=kernel.ORDER)
-        self.early = LaterState(samples=_EARLY)
-        self.gaps, self.serial = LaterState(gaps=kernel.GAP), LaterState(serial=np.int64)
+        self.state = State(orders=kernel.ORDER)
+        self.early = State(samples=_EARLY)
+        self.gaps, self.serial = State(gaps=kernel.GAP), State(serial=np.int64)
+
+    def stored(self) -> Stored:
+        return {"state": self.state, "early": self.early, "gaps": self.gaps, "serial": self.serial}
 
     def expect(self, ids: Ids, export: Export) -> None:
         """Kept by series, since a sample that waits may leave with another batch."""

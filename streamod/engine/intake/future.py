@@ -5,10 +5,11 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from streamod.core.arrays import Ids, LaterState, Records, State, Stateful
+from streamod.core.arrays import Ids, Records, State
 from streamod.core.batch import Arrival, Batch, Rejection
 from streamod.core.report import Report
 from streamod.core.series import Series, Slots
+from streamod.core.stored import Stateful, Stored
 from streamod.engine.intake import future_kernel as kernel
 
 LEAP = 3600.0  # a shorter step is never doubted, unless it leads past the wall clock
@@ -19,8 +20,11 @@ class AheadFilter(Stateful):
     def __init__(self, series: Slots, table: State) -> None:
         self._series, self._table = series, table
         self._calls: dict[int, Records] = {}
-        self.state = LaterState(doubts=kernel.DOUBT)
-        self.held = LaterState(samples=kernel.HELD)
+        self.state = State(doubts=kernel.DOUBT)
+        self.held = State(samples=kernel.HELD)
+
+    def stored(self) -> Stored:
+        return {"state": self.state, "held": self.held}
 
     def misdated(self, batch: Batch, source: int, leap: float) -> Ids:
         """The series whose clock these samples show to be wrong."""

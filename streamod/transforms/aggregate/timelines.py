@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 
-from streamod.core.arrays import Ids, LaterState, Records, State
+from streamod.core.arrays import Ids, Records, State
 from streamod.core.batch import NewSeries
 from streamod.core.metadata import GAUGE_CHANGE, UNSENT, metadata_of
 from streamod.core.series import Series, Slots
 from streamod.core.stage import Aggregator
+from streamod.core.stored import Stored
 from streamod.transforms.aggregate import windows_kernel as kernel
 from streamod.transforms.aggregate.future_kernel import FOLLOWER, RUN, end_run
 from streamod.transforms.aggregate.late_kernel import WAIT
@@ -58,10 +59,24 @@ class Timelines(Aggregator):
         self.timeline_slots, self.group_slots, self.sketch_slots = Slots(), Slots(), Slots()
         self.state = State(members=kernel.MEMBER)
         self.timelines = State(timelines=kernel.TIMELINE)
-        self.runs, self.followers = LaterState(runs=RUN), LaterState(nodes=FOLLOWER)  # a run for each timeline
-        self.waits = LaterState(waits=WAIT, queues=RUN, bytes=np.int64)  # by timeline too
+        self.runs, self.followers = State(runs=RUN), State(nodes=FOLLOWER)  # a run for each timeline
+        self.waits = State(waits=WAIT, queues=RUN, bytes=np.int64)  # by timeline too
         self.groups = State(groups=kernel.GROUP, cells=(kernel.CELL, (ring,)), outputs=(np.int32, (len(stats),)))
         self.sketches = State(sketches=(SKETCH, (ring,)))
+
+    def stored(self) -> Stored:
+        return {
+            "timeline_slots": self.timeline_slots,
+            "group_slots": self.group_slots,
+            "sketch_slots": self.sketch_slots,
+            "state": self.state,
+            "timelines": self.timelines,
+            "runs": self.runs,
+            "followers": self.followers,
+            "waits": self.waits,
+            "groups": self.groups,
+            "sketches": self.sketches,
+        }
 
     @abstractmethod
     def plan(self, series: Series) -> Plan | None:

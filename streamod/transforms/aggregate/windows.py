@@ -11,6 +11,7 @@ from streamod.core.batch import Arrival, Batch, Rejection
 from streamod.core.report import Report
 from streamod.core.series import Slots
 from streamod.core.stage import Output, Resumption
+from streamod.core.stored import Stored
 from streamod.transforms.aggregate import windows_kernel as kernel
 from streamod.transforms.aggregate.late_kernel import empty_queue
 from streamod.transforms.aggregate.sketches_kernel import SKETCH
@@ -32,6 +33,9 @@ class Windows(Timelines):
         self._listening_since: dict[str, float] = {}
         self.sources = Slots()
         self._rejections: list[Rejection] = []
+
+    def stored(self) -> Stored:
+        return super().stored() | {"sources": self.sources}
 
     def make(self, batch: Batch, report: Report) -> Output | None:
         return self._gather(batch)

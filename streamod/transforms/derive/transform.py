@@ -12,6 +12,7 @@ from streamod.core.report import Report
 from streamod.core.series import Series, Slots
 from streamod.core.settings import Duration, written_as
 from streamod.core.stage import Aggregator, Output, Resumption, Transform
+from streamod.core.stored import Stored
 from streamod.join.feature_join import FeatureJoin, JoinRule
 from streamod.join.routing import Routed
 from streamod.transforms.base import TransformSettings
@@ -65,6 +66,9 @@ class Derive(Aggregator):
         self.slots = Slots()
         self.router = _OperandJoin(settings, self.slots)
         self.state = State(output=np.int32)  # by slot: the id of the new series plus 1, or 0 if nothing wants it
+
+    def stored(self) -> Stored:
+        return {"slots": self.slots, "router": self.router, "state": self.state}
 
     def touches(self, series: Series) -> bool:
         return self.router.wants(series)

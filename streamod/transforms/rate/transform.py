@@ -6,6 +6,7 @@ from streamod.core.arrays import Flags, Ids, State
 from streamod.core.batch import Batch, NewSeries
 from streamod.core.series import Series
 from streamod.core.stage import Transform
+from streamod.core.stored import Stored
 from streamod.transforms.base import TransformSettings
 from streamod.transforms.rate.kernel import COUNTER, to_rates
 
@@ -21,6 +22,9 @@ class Rate(Transform):
     def __init__(self, settings: RateSettings) -> None:
         self._match = settings.match
         self.state = State(counters=COUNTER)
+
+    def stored(self) -> Stored:
+        return {"state": self.state}
 
     def wants(self, series: Series) -> bool:
         return False

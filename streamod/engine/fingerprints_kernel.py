@@ -4,7 +4,7 @@ import numpy as np
 
 from streamod.core.arrays import Fingerprints, Floats, Ids, Indices, Records
 from streamod.engine.heartbeats.kernel import IGNORED
-from streamod.jit.compile import kernel, scanning_kernel, step
+from streamod.jit.compile import scanning_kernel, step
 
 # The route leads to the series' sender, whether or not the series has an id. It is 0 only in a free entry.
 ENTRY = np.dtype([("print", "u8"), ("id", "i4"), ("route", "i4")], align=True)
@@ -57,15 +57,6 @@ def flatten(
                 routes[count] = entry["route"]
             count += 1
     return count, new
-
-
-@kernel
-def look_up(table: Ids, ids: Ids) -> Ids:
-    """As `table[ids]`, which is several times slower because NumPy first widens the ids."""
-    found = np.empty(len(ids), np.int32)
-    for i in range(len(ids)):
-        found[i] = table[ids[i]]
-    return found
 
 
 @scanning_kernel
