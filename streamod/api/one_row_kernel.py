@@ -11,7 +11,7 @@ import numpy as np
 from streamod.alerting.policy_kernel import apply_policy, spare_glitches
 from streamod.core.arrays import Floats, Record, Records
 from streamod.core.scores import Rows, Scores
-from streamod.jit.compile import brief_kernel, step
+from streamod.jit.compile import scanning_kernel, step
 from streamod.jit.pinning import Pinned
 
 WAITING, NEWEST, BOTH = range(3)  # which rows a pinned call of the model takes
@@ -31,7 +31,7 @@ class Desk(NamedTuple):
     latest: Floats  # a ring of the rows learned, each with its time first; it may have no room
 
 
-@brief_kernel
+@scanning_kernel
 def score_row(pinned: Pinned, first_value: float, time: float) -> float:
     """The other values are in `newest` already. 0 stands for no score, and a time of NaN for the next second."""
     desk = pinned[NEWEST][2]
@@ -50,7 +50,7 @@ def score_row(pinned: Pinned, first_value: float, time: float) -> float:
     return score if score > 0 else 0.0
 
 
-@brief_kernel
+@scanning_kernel
 def learn_row(pinned: Pinned, first_value: float, time: float) -> None:
     desk = pinned[NEWEST][2]
     place, newest, waiting = desk.place[0], desk.newest, desk.waiting

@@ -5,8 +5,6 @@ import gc
 import os
 import sys
 
-from streamod.jit.loading import start_without_blas
-
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of glibc's `mallopt`
 
 
@@ -17,7 +15,6 @@ def prepare_for_imports() -> None:
 
 def prepare_for_batches() -> None:
     """Call it once the libraries are imported."""
-    start_without_blas()
     gc.freeze()  # the collector need not walk the libraries again and again
     sys.setswitchinterval(0.0005)  # a parser that is back from polars should not wait long for its turn
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # or each batch's arrays come as fresh pages, at a cost

@@ -8,8 +8,8 @@ from streamod.jit.compile import scanning_kernel, step
 ACTIVITY = np.dtype(
     [("clock", "f8"), ("pause", "f8"), ("heard_at", "f8"), ("source", "i2"), ("seen", "?"), ("stale", "?")], align=True
 )
-_FADE = 0.02  # a long pause is remembered for some dozens of samples
-_MOST_GROWTH = 2.0  # and one outage does not pass for a habit
+_DECAY = 0.02  # a long pause is remembered for some dozens of samples
+_MAX_GROWTH = 2.0  # one outage at most doubles the usual pause
 
 
 @step
@@ -22,9 +22,9 @@ def note_sample(activity: Record, time: float) -> None:
         if pause == 0:
             activity["pause"] = elapsed
         elif elapsed > pause:
-            activity["pause"] = min(elapsed, _MOST_GROWTH * pause)
+            activity["pause"] = min(elapsed, _MAX_GROWTH * pause)
         else:
-            activity["pause"] = pause + _FADE * (elapsed - pause)
+            activity["pause"] = pause + _DECAY * (elapsed - pause)
 
 
 @scanning_kernel

@@ -3,9 +3,11 @@
 import hashlib
 import logging
 import re
+import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
+from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -17,8 +19,7 @@ from platformdirs import user_cache_path
 F = TypeVar("F", bound=Callable[..., Any])
 log = logging.getLogger(__name__)
 
-_PACKAGE_PARENT = Path(__file__).parents[2]
-_OWN_IMPORT = re.compile(rb"^from (streamod\.[\w.]+) import", re.MULTILINE)
+_IMPORT = re.compile(r"^(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 def kernel(function: F) -> F:
@@ -27,21 +28,17 @@ def kernel(function: F) -> F:
 
 
 def scanning_kernel(function: F) -> F:
-    """A kernel that makes no array, so needs no reference counts. They cost a scan of bytes more than its work."""
+    """A kernel that allocates no array, and so runs without numba's reference counting."""
+    # `_nrt` is private to numba, whose version is capped for it. It makes the scan of logfmt four times as fast.
     return _cached(function, _nrt=False)
 
 
-def brief_kernel(function: F) -> F:
-    """A scanning kernel that keeps the GIL, since giving it up would take longer than its work."""
-    return _cached(function, _nrt=False, nogil=False)
-
-
-def _cached(function: F, nogil: bool = True, **options: bool) -> F:
+def _cached(function: F, **options: bool) -> F:
     configured = numba.config.CACHE_DIR
     folder, writable = _cache_folder(), not _cache_fault()
-    numba.config.CACHE_DIR = str(folder / _source_digest(Path(function.__code__.co_filename)))
+    numba.config.CACHE_DIR = str(folder / cache_key(function.__module__))
     try:
-        return cast(F, numba.njit(function, cache=writable, nogil=nogil, error_model="numpy", **options))
+        return cast(F, numba.njit(function, cache=writable, nogil=True, error_model="numpy", **options))
     finally:
         numba.config.CACHE_DIR = configured
 
@@ -58,7 +55,7 @@ def _cache_folder() -> Path:
 
 @cache
 def _cache_fault() -> str:
-    """Why nothing can be kept, if so. numba would fall back on a folder where it misses changes, or else raise."""
+    """Why the cache cannot be written, or "". numba would raise, or use a folder that `cache_key` does not cover."""
     folder = _cache_folder()
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -70,27 +67,42 @@ def _cache_fault() -> str:
 
 
 @cache
-def _source_digest(path: Path) -> str:
-    """Covers the imported files too, since numba's own check misses a change to a step in another file."""
-    source = path.read_bytes()
-    imported = (_PACKAGE_PARENT / f"{name.decode().replace('.', '/')}.py" for name in _OWN_IMPORT.findall(source))
-    digests = "".join(_source_digest(file) for file in imported if file.exists())
-    return hashlib.sha256(source + digests.encode()).hexdigest()[:16]
+def cache_key(module: str) -> str:
+    """A digest of the module and of what it imports, since numba misses a change to a step in another file."""
+    source = _source(module)
+    imported = "".join(cache_key(name) for name in _imports(module, source) if name != module)
+    return hashlib.sha256((source + imported).encode()).hexdigest()[:16]
+
+
+def _source(module: str) -> str:
+    return Path(sys.modules[module].__file__ or "").read_text("utf-8")
+
+
+def _imports(module: str, source: str) -> Iterator[str]:
+    """The imported modules that can hold steps or their constants: streamod's own, and any named `*kernel`."""
+    for origin, listed in _IMPORT.findall(source):
+        parent = resolve_name(origin, sys.modules[module].__package__)
+        names = [f"{parent}.{name}".lstrip(".") for name in re.findall(r"[\w.]+", listed)]
+        for name in (parent, *names):
+            if name in sys.modules and (name.startswith("streamod.") or name.endswith("kernel")):
+                yield name
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
-    said = False
+    """Logs once that kernels are being compiled, which explains a slow first run."""
+
+    logged = False
 
     def on_start(self, started: Any) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("streamod."):
-            self.said = True
+        if not self.logged and started.data["dispatcher"].py_func.__module__.startswith("streamod."):
+            self.logged = True
             if fault := _cache_fault():
                 log.warning("%s, so each run compiles for some seconds; set NUMBA_CACHE_DIR to another folder", fault)
             else:
                 log.info("compiling for this machine; it takes some seconds, and later runs skip it")
 
     def on_end(self, ended: Any) -> None:
-        """Nothing to say: the run goes on."""
+        """numba requires this method."""
 
 
 event.register("numba:compile", _CompileNotice())

@@ -17,7 +17,7 @@ from numba import types
 from numba.core.typeconv import Conversion
 from numba.extending import NativeValue, models, register_model, unbox
 
-from streamod.jit.compile import brief_kernel
+from streamod.jit.compile import scanning_kernel
 
 Call = Callable[[Any, float], Any]
 Pinned = list[Any]  # to a kernel, a pointer; it is indexed as in C
@@ -72,7 +72,7 @@ class _Address(int):
         return address
 
 
-@brief_kernel
+@scanning_kernel
 def _store(pinned: Pinned, contents: Any) -> None:
     pinned[0] = contents
 

@@ -1,7 +1,7 @@
 """Scans text eight bytes at a time, as one 64-bit word."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe.numbers import trailing_zeros  # private to numba, whose version is capped for it
 
 from streamod.core.arrays import Bytes
 from streamod.jit.compile import scanning_kernel, step
@@ -44,12 +44,12 @@ def _equal(word: np.uint64, wanted: int) -> np.uint64:
 
 @step
 def next_of(text: Bytes, at: int, bound: int, one: int, other: int) -> int:
-    """The place of the next byte that is below `bound`, or is `one` or `other`. The text's end counts as a 0."""
+    """The index of the next byte that is below `bound`, or is `one` or `other`. The text's end counts as a 0."""
     while True:
         word = _word(text, at)
-        marks = _below(word, bound) | _equal(word, one) | _equal(word, other)
-        if marks:
-            return at + int(np.int64(trailing_zeros(marks)) >> 3)
+        matches = _below(word, bound) | _equal(word, one) | _equal(word, other)
+        if matches:
+            return at + int(np.int64(trailing_zeros(matches)) >> 3)
         at += 8
 
 
@@ -68,7 +68,7 @@ def count_byte(text: Bytes, wanted: int) -> int:
 
 @step
 def digits(text: Bytes, at: int, end: int, number: int) -> tuple[int, int]:
-    """Appends a run of digits to `number`. Returns the place after them too."""
+    """Appends a run of digits to `number`. Returns the index after them too."""
     while at + 8 <= end:
         word = _word(text, at) ^ _EACH * np.uint64(_ZERO)
         if (word + _EACH * np.uint64(127 - 9) | word) & _HIGH_BITS:
@@ -85,14 +85,14 @@ def digits(text: Bytes, at: int, end: int, number: int) -> tuple[int, int]:
 
 @step
 def _mixed(state: np.uint64, word: np.uint64) -> np.uint64:
-    """The word is stirred by itself first, so that this need not wait for the word before."""
+    """The word is hashed on its own first, so that the processor need not wait for the previous word."""
     word *= _SPREAD
     return ((state << np.uint64(27) | state >> np.uint64(37)) ^ word ^ word >> np.uint64(32)) * _SPREAD
 
 
 @step
 def digest(text: Bytes, at: int, end: int, seed: int) -> np.uint64:
-    """Checkpoints hold those of the members of StatsD sets, so another function would count them again."""
+    """A 64-bit hash. Do not change it: checkpoints hold the hashes of the members of StatsD sets."""
     state = np.uint64(seed + end - at) * _SPREAD
     while at + 8 < end:
         state, at = _mixed(state, _word(text, at)), at + 8
