@@ -14,8 +14,9 @@ import polars as pl
 
 from streamod.core.errors import InputError
 from streamod.core.text import excerpt, printable
-from streamod.formats.csv.layout import MOST_TITLE_LINES, Layout, find_layout, is_time
+from streamod.formats.csv.layout import MOST_TITLE_LINES, Layout, find_layout
 from streamod.formats.table.columns import TIME_FIELDS
+from streamod.formats.table.dates import is_time
 
 MAX_UNPACKED_BYTES = 256 << 20
 MAX_CELLS = 10_000_000  # from A1 to the last row and column in use, over all sheets

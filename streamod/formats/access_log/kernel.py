@@ -3,7 +3,6 @@
 import numpy as np
 
 from streamod.core.arrays import Bytes, Ids
-from streamod.formats.table.cells_kernel import span
 from streamod.jit.compile import scanning_kernel, step
 from streamod.jit.words_kernel import byte, digits, next_of
 
@@ -11,13 +10,10 @@ FIELDS = ("vhost", "client", "user", "time", "method", "path", "protocol", "stat
 VHOST, CLIENT, USER, TIME, METHOD, PATH, PROTOCOL, STATUS, BYTES, REFERER, AGENT, REQUEST_TIME = range(len(FIELDS) + 1)
 GOOD, BLANK, MALFORMED = range(3)
 BARE_WHOLE, BARE_FRACTION, SECONDS, MILLISECONDS, MICROSECONDS = range(5)  # how a request time is written
-TIME_BYTES = 48  # of a respelled time; a longer one is cut, and so is no time
 
-_NEWLINE, _SPACE, _QUOTE, _BACKSLASH, _OPEN, _CLOSE, _DASH, _POINT, _QUERY, _EQUALS, _SLASH = b'\n "\\[]-.?=/'
-_ZERO, _LETTER_T, _LETTER_S, _LETTER_M, _LETTER_U = b"0Tsmu"
-_MONTHS = np.array([int.from_bytes(name) for name in b"Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()])
+_NEWLINE, _SPACE, _QUOTE, _BACKSLASH, _OPEN, _CLOSE, _DASH, _POINT, _QUERY, _EQUALS = b'\n "\\[]-.?='
+_LETTER_S, _LETTER_M, _LETTER_U = b"smu"
 _SHORT_KEY, _LONG_KEY = int.from_bytes(b"rt"), int.from_bytes(b"request_time"[-7:])
-_COMMON_TIME_BYTES = len("01/Mar/2026:10:15:00 +0000")
 
 
 @step
@@ -162,39 +158,3 @@ def scan(text: Bytes, bounds: Ids, units: Bytes, statuses: Ids, outcomes: Bytes)
         while byte(text, at) != _NEWLINE:
             at += 1
         at += 1
-
-
-@step
-def _copy(text: Bytes, start: int, size: int, out: Bytes, to: int) -> None:
-    for index in range(size):
-        out[np.uint64(to + index)] = byte(text, start + index)
-
-
-@scanning_kernel
-def respell_times(text: Bytes, bounds: Ids, out: Bytes, out_bounds: Ids) -> None:
-    """Turns 01/Mar/2026:10:15:00 +0000 into 2026/03/01T10:15:00+0000, which is read quickly. Others are copied."""
-    to = month = 0
-    for row in range(len(bounds)):
-        at, end = span(bounds, row)
-        size, common = min(end - at, TIME_BYTES), end - at == _COMMON_TIME_BYTES
-        if common and byte(text, at + 2) == _SLASH == byte(text, at + 6):
-            name = byte(text, at + 3) << 16 | byte(text, at + 4) << 8 | byte(text, at + 5)
-            for _ in range(len(_MONTHS)):
-                if _MONTHS[month] == name:
-                    break
-                month = (month + 1) % len(_MONTHS)
-            common = _MONTHS[month] == name
-        else:
-            common = False
-        if common:
-            _copy(text, at + 7, 4, out, to)
-            _copy(text, at, 2, out, to + 8)
-            _copy(text, at + 12, 8, out, to + 11)
-            _copy(text, at + 21, 5, out, to + 19)
-            out[to + 4] = out[to + 7] = _SLASH
-            out[to + 5], out[to + 6], out[to + 10] = _ZERO + (month + 1) // 10, _ZERO + (month + 1) % 10, _LETTER_T
-            size -= 2
-        else:
-            _copy(text, at, size, out, to)
-        out_bounds[row, 0], out_bounds[row, 1] = to, to + size
-        to += size

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from streamod.formats.table.cells import tidy
 from streamod.formats.table.columns import NAME_FIELDS, TIME_FIELDS
+from streamod.formats.table.dates import DATE, UNIX_TIME, is_time
 from streamod.formats.table.numbers import is_missing, looks_numeric
 
 SEPARATORS = ("\t", ";", ",", "|", " ")
@@ -18,12 +19,7 @@ _CONFIRMING_LINES = 10
 _REPEATED_LINES = 3  # of those above the data, as `vmstat` and joined files repeat them
 _KNOWN_NAMES = {*TIME_FIELDS, *NAME_FIELDS, "value"}
 _DECLARED_SEPARATOR = re.compile(r'"?sep=([\t -~])"?\s*', re.IGNORECASE)
-_UNIX_TIME = re.compile(r"\d{9,19}([.,]\d+)?")
 _SECONDS = re.compile(r"[0-9]+([.,][0-9]*)?([eE][-+]?[0-9]+)?")
-_DATE = re.compile(
-    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/])\d\d?\3(\d\d){1,2}|\d\d?\.\d\d?\.(\d{4}|\d\d(?= \d))"
-    r"|\d\d?\.?[- ][^\W\d]{3,9}\.?[- ]\d{4}|[^\W\d]{3,9} \d\d?, \d{4})([T ,].*)?|\d{4}-(0[1-9]|1[0-2])"
-)
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?", re.IGNORECASE)
 
 
@@ -128,7 +124,7 @@ def _under_header(lines: Sequence[str], above: list[_Line], data: _Line, separat
         names = _distinct(header.cells[: header.width])
         skip = 1 + (header if header.is_known else headers[-1]).number
         first = data.cells[0]
-        is_strong = bool(looks_numeric(first) or _DATE.fullmatch(first) or _CLOCK.fullmatch(first))
+        is_strong = bool(looks_numeric(first) or DATE.fullmatch(first) or _CLOCK.fullmatch(first))
         is_strong |= fits(header) and any(name.lower() in (*TIME_FIELDS, "value") for name in names)
         is_strong |= data.is_timed and data.width > 2 and separator != " "
     elif data.width == 2 and is_time(data.cells[0]) and looks_numeric(data.cells[1]):
@@ -171,10 +167,6 @@ def _single_column(lines: Sequence[str], first: int, number: int) -> Layout | No
     return Layout(separator, [tidy(name.strip('"')) or "value"], skip, 1, [""], _repeatable(lines[:skip]))
 
 
-def is_time(cell: str) -> bool:
-    return bool(_DATE.fullmatch(cell) or _UNIX_TIME.fullmatch(cell))
-
-
 def _repeatable(lines: Sequence[str]) -> list[str]:
     return [line for line in lines if line.strip()][-_REPEATED_LINES:]
 
@@ -194,7 +186,7 @@ def _time_names(names: list[str], data: list[str]) -> list[str]:
     known = {name: cell for name, cell in cells if name in TIME_FIELDS}
     if not known or (list(known) == ["time"] and _CLOCK.fullmatch(known["time"])):
         for index, (name, cell) in enumerate(cells):
-            if _DATE.fullmatch(cell) or (index == 0 and not name and _UNIX_TIME.fullmatch(cell)):
+            if DATE.fullmatch(cell) or (index == 0 and not name and UNIX_TIME.fullmatch(cell)):
                 found[index], known["date"] = "date", cell
                 break
     if list(known) == ["date"] and ":" not in known["date"]:

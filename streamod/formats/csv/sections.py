@@ -24,6 +24,7 @@ class SectionsDecoder(Decoder):
     """Gathers the rows under each header, and has them read as a CSV."""
 
     has_header = True
+    has_sections = True
     separator: ClassVar[str]
     header: ClassVar[pl.Expr]  # of a line that is a header, its text; else null
     is_remark: ClassVar[pl.Expr]  # whether a line is neither a header nor a row

@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 from pydantic_core import from_json
 
-from streamod.formats.csv.layout import is_time
 from streamod.formats.jsonl.documents_kernel import STATE, split_records
 from streamod.formats.table.columns import TIME_FIELDS
+from streamod.formats.table.dates import is_time
 
 HEAD_BYTES = 1 << 16  # of the first document, which shows where the records are
 _START = re.compile(rb'\s*(\[\s*(\{|\]|\Z)|\{\s*("|\Z)|\Z)')

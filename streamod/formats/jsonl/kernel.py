@@ -1,19 +1,24 @@
 """Finds the fields of JSON lines, one line at a time, so that a bad line or a new key costs its neighbours nothing."""
 
-import numpy as np
-
-from streamod.core.arrays import Bytes, Ids, Indices, Records
+from streamod.core.arrays import Bytes, Indices, Records
+from streamod.formats.table.pairs_kernel import (
+    ABSENT,
+    BLANK,
+    FALSE,
+    GOOD,
+    LIST,
+    MALFORMED,
+    MAX_DEPTH,
+    NULL,
+    NUMBER,
+    TEXT,
+    TOO_DEEP,
+    TOO_MANY_FIELDS,
+    TRUE,
+    find_field,
+)
 from streamod.jit.compile import scanning_kernel, step
-from streamod.jit.words_kernel import byte, digest, next_of
-
-MAX_DEPTH = 32
-MAX_FIELDS = 4096  # in one line; a power of two
-BOOLEANS = b"01"  # to follow the text, as the cells of false and true
-ABSENT, NUMBER, TEXT, NULL, TRUE, FALSE, LIST = range(7)
-GOOD, BLANK, MALFORMED, TOO_DEEP, TOO_MANY_FIELDS = range(5)
-
-FIELD = np.dtype([("hash", "u8"), ("parent", "i4"), ("start", "i4"), ("end", "i4"), ("column", "i4")])
-TOKEN = np.dtype([("column", "i4"), ("kind", "i4"), ("start", "i4"), ("end", "i4")])
+from streamod.jit.words_kernel import byte, next_of
 
 _NEWLINE, _QUOTE, _BACKSLASH, _COLON, _COMMA = b'\n"\\:,'
 _OPEN, _CLOSE, _OPEN_LIST, _CLOSE_LIST, _SPACE, _TAB, _RETURN = b"{}[] \t\r"
@@ -74,29 +79,13 @@ def _bare_value(text: Bytes, at: int) -> tuple[int, int]:
     return NUMBER, at
 
 
-@step
-def find_field(text: Bytes, start: int, end: int, parent: int, fields: Records, places: Indices, count: int) -> int:
-    """The number of the field with this key inside `parent`. It is `count` if the field is new, or -1 if none fits."""
-    key = digest(text, start, end, (parent + 1) << 32)
-    place = np.int64(key >> np.uint64(32)) & (len(places) - 1)
-    while places[place] >= 0:
-        if fields[places[place]]["hash"] == key:
-            return int(places[place])
-        place = (place + 1) & (len(places) - 1)
-    if count == len(fields):
-        return -1
-    places[place], field = count, fields[count]
-    field["hash"], field["parent"], field["start"], field["end"], field["column"] = key, parent, start, end, -1
-    return count
-
-
 @scanning_kernel
 def scan(
     text: Bytes, at: int, fields: Records, places: Indices, tokens: Records, first_tokens: Indices, outcomes: Bytes
-) -> tuple[int, int, int, int]:
+) -> tuple[int, int, int]:
     """Lists each line's values as tokens, and gives each key a column, until the lines end or `fields` is full.
 
-    Returns the next byte, and the counts of lines, fields and columns.
+    Returns the next byte, and the counts of lines and fields.
     """
     size = field_count = columns = 0
     for line in range(len(outcomes)):
@@ -142,25 +131,11 @@ def scan(
             if not may_close:
                 here = _skip_blanks(text, here + 1) if byte(text, here) == _COMMA else -1
         if outcome == TOO_MANY_FIELDS and line:
-            return at, line, field_count, columns
+            return at, line, field_count
         outcomes[line] = outcome
         size = size if outcome == GOOD else first_tokens[line]
         while byte(text, at) != _NEWLINE:
             at += 1
         at += 1
     first_tokens[len(outcomes)] = size
-    return at, len(outcomes), field_count, columns
-
-
-@scanning_kernel
-def tabulate(tokens: Records, first_tokens: Indices, text_size: int, kinds: Bytes, bounds: Ids) -> None:
-    """Sorts the tokens into tables of columns × lines, which start as zeros."""
-    for line in range(len(first_tokens) - 1):
-        for index in range(first_tokens[line], first_tokens[line + 1]):
-            token = tokens[index]
-            column, kind, start, end = np.uint64(token["column"]), token["kind"], token["start"], token["end"]
-            if kind == TRUE or kind == FALSE:
-                start = text_size + (kind == TRUE)
-                end = start + 1
-            kinds[column, line], bounds[column, line, 0] = kind, start
-            bounds[column, line, 1] = start if kind == NULL or kind == LIST else end
+    return at, len(outcomes), field_count

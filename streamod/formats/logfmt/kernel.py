@@ -1,7 +1,7 @@
 """Finds the `key=value` pairs of each line, and gives each key a column as for JSON."""
 
 from streamod.core.arrays import Bytes, Indices, Records
-from streamod.formats.jsonl.kernel import BLANK, GOOD, MALFORMED, TEXT, TOO_MANY_FIELDS, find_field
+from streamod.formats.table.pairs_kernel import BLANK, GOOD, MALFORMED, TEXT, TOO_MANY_FIELDS, find_field
 from streamod.jit.compile import scanning_kernel, step
 from streamod.jit.words_kernel import byte
 

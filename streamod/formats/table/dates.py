@@ -1,5 +1,6 @@
 """Dates and times of day as people and spreadsheets write them."""
 
+import re
 from datetime import date, timedelta
 from typing import NamedTuple
 
@@ -9,6 +10,11 @@ import polars as pl
 from streamod.core.arrays import Flags, Floats
 from streamod.formats.table.learned import Learned
 
+UNIX_TIME = re.compile(r"\d{9,19}([.,]\d+)?")
+DATE = re.compile(
+    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/])\d\d?\3(\d\d){1,2}|\d\d?\.\d\d?\.(\d{4}|\d\d(?= \d))"
+    r"|\d\d?\.?[- ][^\W\d]{3,9}\.?[- ]\d{4}|[^\W\d]{3,9} \d\d?, \d{4})([T ,].*)?|\d{4}-(0[1-9]|1[0-2])"
+)
 _ENGLISH = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTHS = {name: number for number, name in enumerate(_ENGLISH, 1)} | {
     "mär": 3,
@@ -42,6 +48,10 @@ class Dates(NamedTuple):
     wall: Floats  # as if in UTC, or NaN
     zones: pl.Series  # "utc" where an offset was applied, else the name after the time, or ""
     doubtful: Flags  # the day or the month could be first
+
+
+def is_time(cell: str) -> bool:
+    return bool(DATE.fullmatch(cell) or UNIX_TIME.fullmatch(cell))
 
 
 def read_dates(written: list[str], learned: Learned) -> Dates:

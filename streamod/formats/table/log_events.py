@@ -7,17 +7,16 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from streamod.core import metadata as marks
+from streamod.core import metadata
 from streamod.core.arrays import Flags, Floats, Ids, Indices
 from streamod.core.batch import Samples, salt
 from streamod.core.metadata import STATUS_CLASS, STATUS_CLASSES, AnnotatedSeries, SeriesMetadata
 from streamod.core.series import Series
 from streamod.core.zones import RepeatedHour
-from streamod.formats.access_log.kernel import TIME_BYTES, respell_times
 from streamod.formats.base import Place
 from streamod.formats.clocks import Clock
 from streamod.formats.options import FieldOptions
-from streamod.formats.table.cells import Cells, Spans, filled, plain_numbers, text_at
+from streamod.formats.table.cells import Spans, plain_numbers
 from streamod.formats.table.columns import NAME_FIELDS, Column
 from streamod.formats.table.reader import Table
 
@@ -42,7 +41,7 @@ class LogTable:
     def __init__(self, options: FieldOptions, clock: Clock, sizes: Collection[str] = ()) -> None:
         """The fields in `sizes` get no default window, unless `values` lists them."""
         self._options = options
-        self._events = dict.fromkeys(set(sizes) - set(options.values or ()), marks.SIZE) | {LINES: marks.LINE}
+        self._events = dict.fromkeys(set(sizes) - set(options.values or ()), metadata.SIZE) | {LINES: metadata.LINE}
         self._labels = {name.lower() for name in options.labels}
         values = None if options.values is None else [*options.values, LINES]
         self.table = Table(options.model_copy(update={"values": values}), clock, " ", in_log=True)
@@ -60,7 +59,8 @@ class LogTable:
         def name_events(rows: Indices, metrics: Indices) -> list[Series]:
             found = identify(rows, metrics)
             return [
-                AnnotatedSeries.of(*each, SeriesMetadata(events.get(each.name, marks.FIELD), WINDOW)) for each in found
+                AnnotatedSeries.of(*each, SeriesMetadata(events.get(each.name, metadata.FIELD), WINDOW))
+                for each in found
             ]
 
         prints = samples.column_prints + salt(f"log {sorted(events)}")
@@ -69,23 +69,6 @@ class LogTable:
     def _column(self, field: Column) -> Column | None:
         name, roles = field.name, self.table.roles
         role = roles.given(name, field.is_label)
-        if role == "time":
-            return field._replace(cells=_respelled(field.cells))
         if name == LINES or (name.lower() in NAME_FIELDS and name.lower() not in self._labels):
             return None
-        return field if role in ("label", "metric") or not (role or _CODES.fullmatch(name)) else None
-
-
-def _first(cells: Cells) -> str:
-    rows = np.flatnonzero(filled(cells))
-    return text_at(cells, rows[0]) if len(rows) else ""
-
-
-def _respelled(cells: Cells) -> Spans:
-    spans = Spans.of(cells)
-    if not re.match(r"\d\d/[A-Z]", _first(spans)):
-        return spans
-    out, bounds = np.empty(len(spans) * TIME_BYTES, np.uint8), np.empty_like(spans.bounds)
-    respell_times(spans.text, spans.bounds, out, bounds)
-    out.flags.writeable = False  # as other texts are, so that no kernel is compiled a second time
-    return Spans(out, bounds)
+        return field if role in ("time", "label", "metric") or not (role or _CODES.fullmatch(name)) else None

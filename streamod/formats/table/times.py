@@ -15,7 +15,7 @@ from streamod.formats.options import FieldOptions
 from streamod.formats.table.cells import Cells, Spans, filled, fingerprints, plain_numbers, texts
 from streamod.formats.table.dates import read_dates
 from streamod.formats.table.learned import Learned
-from streamod.formats.table.times_kernel import parse_iso
+from streamod.formats.table.times_kernel import parse_times
 
 EARLIEST, LATEST = -1e10, 1e11  # the years 1653 and 5138
 YEAR_FIELDS = ("year", "jahr")
@@ -98,7 +98,7 @@ class TimeReader:
     def _read_text(self, cells: Spans, name: str, times: Times) -> None:
         """Fills in the times that are still NaN."""
         wall, local = np.empty(len(cells)), np.empty(len(cells), bool)
-        parse_iso(cells.text, cells.bounds, wall, local)
+        parse_times(cells.text, cells.bounds, wall, local)
         wall = _in_range(wall)
         unread, spelled = np.isnan(times.earlier), ~np.isnan(wall)
         for mine, found in zip(times, self._local(wall) if local.any() else (wall, wall), strict=False):

@@ -1,4 +1,4 @@
-"""Reads the times that programs write: 2026-03-01, then perhaps T10:15:00, a fraction, and Z or an offset."""
+"""Reads the times that programs write: 2026-03-01T10:15:00.5Z or a part of it, and 01/Mar/2026:10:15:00 +0000."""
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from streamod.jit.words_kernel import byte, digits
 
 _ZERO, _PLUS, _DASH, _SLASH, _COLON, _POINT, _SPACE, _LETTER_T, _LETTER_Z = b"0+-/:. TZ"
 _DAYS_BEFORE_MONTH = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
+_MONTHS = np.array([int.from_bytes(name) for name in b"Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()])
+_COMMON_LOG_BYTES = len("01/Mar/2026:10:15:00 +0000")
 _DAYS_BEFORE_1970 = 719_162
 _WRONG = -(1 << 40)  # makes any sum that it is part of negative
 
@@ -20,11 +22,23 @@ def _pair(text: Bytes, at: int, highest: int) -> int:
 
 
 @step
-def _days(text: Bytes, at: int) -> int:
+def _year(text: Bytes, at: int) -> int:
+    return _pair(text, at, 99) * 100 + _pair(text, at + 2, 99)
+
+
+@step
+def _named_month(text: Bytes, at: int) -> int:
+    name = byte(text, at) << 16 | byte(text, at + 1) << 8 | byte(text, at + 2)
+    for month in range(len(_MONTHS)):
+        if _MONTHS[month] == name:
+            return month + 1
+    return _WRONG
+
+
+@step
+def _days(year: int, month: int, day: int) -> int:
     """Since the first day of year 1."""
-    year, mark = _pair(text, at, 99) * 100 + _pair(text, at + 2, 99), byte(text, at + 4)
-    month, day = _pair(text, at + 5, 12), _pair(text, at + 8, 31)
-    if min(year, month, day) < 1 or byte(text, at + 7) != mark or (mark != _DASH and mark != _SLASH):
+    if min(year, month, day) < 1:
         return _WRONG
     leap = year % 4 == 0 and (year % 100 != 0 or year % 400 == 0)
     if day > _DAYS_BEFORE_MONTH[month] - _DAYS_BEFORE_MONTH[month - 1] + (leap and month == 2):
@@ -35,16 +49,21 @@ def _days(text: Bytes, at: int) -> int:
 
 
 @scanning_kernel
-def parse_iso(text: Bytes, bounds: Ids, times: Floats, local: Flags) -> None:
+def parse_times(text: Bytes, bounds: Ids, times: Floats, local: Flags) -> None:
     """NaN where a cell is spelled otherwise. A time without a zone is `local`, and read as if in UTC."""
     for row in range(len(times)):
         at, end = span(bounds, row)
-        days = _days(text, at) if end - at >= 10 else _WRONG
-        at, seconds, micros, offset = at + 10, 0, 0, 0
-        if end - at >= 9 and (byte(text, at) == _LETTER_T or byte(text, at) == _SPACE):
+        year = month = day = seconds = micros = offset = 0
+        is_common = end - at == _COMMON_LOG_BYTES and byte(text, at + 2) == _SLASH == byte(text, at + 6)
+        if is_common:
+            year, month, day = _year(text, at + 7), _named_month(text, at + 3), _pair(text, at, 31)
+        elif end - at >= 10 and byte(text, at + 4) == byte(text, at + 7) and byte(text, at + 4) in (_DASH, _SLASH):
+            year, month, day = _year(text, at), _pair(text, at + 5, 12), _pair(text, at + 8, 31)
+        days, at = _days(year, month, day), at + 10 + is_common
+        if end - at >= 9 and (is_common or byte(text, at) == _LETTER_T or byte(text, at) == _SPACE):
             seconds = _pair(text, at + 1, 23) * 3600 + _pair(text, at + 4, 59) * 60 + _pair(text, at + 7, 60)
             seconds = seconds if byte(text, at + 3) == _COLON == byte(text, at + 6) else _WRONG
-            at += 9
+            at += 9 + (is_common and byte(text, at + 9) == _SPACE)
             if at < end and byte(text, at) == _POINT:
                 after, micros = digits(text, at + 1, min(end, at + 7), 0)
                 for _ in range(after, at + 7):

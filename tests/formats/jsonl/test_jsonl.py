@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamod.core.series import Series
-from streamod.formats.jsonl.kernel import MAX_DEPTH, MAX_FIELDS
 from streamod.formats.table.cells import tidy
 from streamod.formats.table.numbers import is_missing
+from streamod.formats.table.pairs_kernel import MAX_DEPTH, MAX_FIELDS
 from tests.support.replay import read
 
 GOOD = '{"ts": 1, "cpu": 2}\n'
@@ -85,8 +85,8 @@ def test_a_bad_line_costs_only_itself(line, cause):
 
 
 def test_lines_with_more_keys_between_them_than_one_may_have(monkeypatch):
-    monkeypatch.setattr("streamod.formats.jsonl.kernel.MAX_FIELDS", 8)
-    monkeypatch.setattr("streamod.formats.jsonl.decoder.MOST_CELLS", 20)
+    monkeypatch.setattr("streamod.formats.table.pairs_kernel.MAX_FIELDS", 8)
+    monkeypatch.setattr("streamod.formats.table.pairs.MOST_CELLS", 20)
     found = read("".join(f'{{"ts": {n}, "m{n}": {n}}}\n' for n in range(30)) + '{"ts": "x", "m0": 1}')
     assert found.samples == [(f"m{n}", n, n) for n in range(30)]
     assert found.messages == ["input line 31: ts 'x' is not a time"]
