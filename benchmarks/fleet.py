@@ -17,7 +17,8 @@ from scipy.signal import lfilter
 
 from streamod.config.load import parse_config
 from streamod.core.batch import Export, Samples
-from streamod.core.traits import Exported, traits_for
+from streamod.core.metadata import traits_for
+from streamod.core.series import exported_series
 from streamod.runtime.assembly import build_engine
 
 STARTER = Path(__file__).parents[1] / "configs" / "node_exporter.yaml"
@@ -106,7 +107,7 @@ def host(random, fault, since):
 
 
 def scrapes(instance: str, metrics: list, offset: float) -> Samples:
-    series = [Exported.of(name, labels | {"instance": instance}, traits_for(name)) for name, labels, _ in metrics]
+    series = [exported_series(name, labels | {"instance": instance}, traits_for(name)) for name, labels, _ in metrics]
     prints = np.array([hash(each.key()) for each in series]).view(np.uint64)
     table, rows = np.column_stack([readings for *_, readings in metrics]), np.zeros(len(MINUTES), np.uint64)
     times = START + offset + 60.0 * MINUTES

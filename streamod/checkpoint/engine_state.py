@@ -37,8 +37,8 @@ class EngineState:
             "sources": engine.table.sources,
             "transforms": self._transforms,
             "detectors": self._detectors,
-            "notes": [detector.notes() for detector in engine.detectors],
-            "heartbeats": engine.heartbeats.notes(),
+            "notes": [detector.save_json() for detector in engine.detectors],
+            "heartbeats": engine.heartbeats.save_json(),
         }
 
     def restored_detectors(self, checkpoint: Checkpoint) -> dict[int, int]:
@@ -112,7 +112,7 @@ class EngineState:
                 restore_stores({f"detectors/{index}": old}, checkpoint)
                 old.restore_json(saved["notes"][index])
                 old.retire(report)
-                saved["notes"][index] = old.notes()
+                saved["notes"][index] = old.save_json()
             else:
                 _end_incidents(before["settings"], f"detectors/{index}", checkpoint, report)
 

@@ -9,11 +9,9 @@ from streamod.checkpoint.archive import Checkpoint
 from streamod.checkpoint.config_diff import Description, changed_keys, meaning_of
 from streamod.checkpoint.stores import fits, restore_stores, saved_keys
 from streamod.core.arrays import Flags, Ids
-from streamod.core.metadata import AnnotatedSeries, has_metadata
 from streamod.core.report import Report
-from streamod.core.series import Series
+from streamod.core.series import Series, has_metadata, series_of, with_metadata
 from streamod.core.stage import Transform
-from streamod.core.traits import Exported
 from streamod.engine.engine import Engine
 from streamod.transforms.aggregate.timelines import Timelines
 from streamod.transforms.rate.transform import Rate
@@ -68,7 +66,7 @@ def replan_windows(engine: Engine) -> None:
         if isinstance(windows, Timelines) and windows.timeline_slots and not windows.shared_bytes():
             members = np.flatnonzero(windows.state["members"]["timeline"]).astype(np.int32)
             windows.detach()
-            engine.chain.adopt(engine.table.new_series(members))
+            engine.topology.register(engine.table.new_series(members))
             windows.reattach(np.arange(len(engine.table.ids.keys), dtype=np.int32))
 
 
@@ -87,10 +85,8 @@ def _unchanged(
 
 
 def _as_it_came(key: bytes, traits: int, same_claims: bool) -> Series:
-    if has_metadata(key):
-        series = AnnotatedSeries.from_key(key)
-        return series if same_claims else AnnotatedSeries.of(*series, series.mark._replace(claims=()))
-    return Exported.of(*Series.from_key(key), traits) if traits else Series.from_key(key)
+    series = series_of(key, traits)
+    return series if same_claims else with_metadata(*series, series.metadata._replace(consumed_as=()))
 
 
 def _meanings(keys: list[bytes], is_rate: Flags, transforms: Sequence[Description]) -> Iterator[tuple[bytes, int]]:
@@ -98,8 +94,8 @@ def _meanings(keys: list[bytes], is_rate: Flags, transforms: Sequence[Descriptio
     makers = [0, 0, *map(meaning_of, transforms)]  # by a mark's origin, which counts the windows for events too
     for key, rate in zip(keys, is_rate.tolist(), strict=False):
         if has_metadata(key):
-            series = AnnotatedSeries.from_key(key)
-            watched = series.mark.origin and not series.mark.pulse
-            yield (Series.key(series), 2 * makers[series.mark.origin] + rate) if watched else (b"", 0)
+            series = series_of(key)
+            watched = series.metadata.origin and not series.metadata.heartbeat
+            yield (Series.key(series), 2 * makers[series.metadata.origin] + rate) if watched else (b"", 0)
         else:
             yield key, int(rate and bool(key))

@@ -27,7 +27,7 @@ def save_stores(owners: Owners, checkpoint: Checkpoint, copy: bool) -> None:
             checkpoint.arrays[f"{path}/keys"], checkpoint.arrays[f"{path}/lengths"] = packed[store]
             continue
         for name, array in store.arrays.items():
-            if copy and store.spared and array.nbytes > PIECE_BYTES:
+            if copy and store.copy_on_write and array.nbytes > PIECE_BYTES:
                 checkpoint.snapshots[f"{path}/{name}"] = store.snapshot(name)
             else:
                 checkpoint.arrays[f"{path}/{name}"] = array.copy() if copy else array

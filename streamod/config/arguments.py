@@ -6,7 +6,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from streamod.config.document import Document, Location
-from streamod.config.load import parse_config, read_document, with_stand_ins
+from streamod.config.load import parse_config, read_document, with_placeholders
 from streamod.config.model import Config
 from streamod.core.errors import ConfigError
 from streamod.detectors.base import DetectorSettings, ModelSettings
@@ -32,7 +32,7 @@ class Arguments(NamedTuple):
 def config_from(arguments: Arguments) -> Config:
     document = read_document(arguments.config, arguments.leave_unused) if arguments.config else Document("", "")
     folder = arguments.config.parent if arguments.config else Path()
-    data, given = with_stand_ins(document, folder), dict[str, Any]()
+    data, given = with_placeholders(document, folder), dict[str, Any]()
     if not isinstance(data, dict):
         raise ConfigError(f"{document.name}: a config is a block of keys such as 'sources'; is this file the data?")
     if arguments.follow and not arguments.files:

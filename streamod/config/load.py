@@ -16,7 +16,7 @@ from streamod.core.text import printable
 from streamod.formats.encoding import guess_encoding
 
 _MOST_SHOWN = 20
-_STAND_INS = {"sources": "host", "sinks": "stdout"}
+_PLACEHOLDERS = {"sources": "host", "sinks": "stdout"}
 _WORDING = {
     "missing": "this key is required",
     "list_type": "must be a list",
@@ -52,15 +52,15 @@ def parse_config(data: Any, folder: Path = Path(), place: Callable[[Location], s
     return config
 
 
-def with_stand_ins(document: Document, folder: Path) -> Any:
+def with_placeholders(document: Document, folder: Path) -> Any:
     """Its data, with a plain source or sink in place of each that is not valid without an unset variable."""
     data = deepcopy(document.data)
     for section, index in {location[:2] for location in document.unset if len(location) > 1}:
-        if section in _STAND_INS and isinstance(index, int):
+        if section in _PLACEHOLDERS and isinstance(index, int):
             try:
                 parse_config({section: [data[section][index]]}, folder)
             except ConfigError:
-                data[section][index] = _STAND_INS[section]
+                data[section][index] = _PLACEHOLDERS[section]
     return data
 
 

@@ -9,7 +9,7 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from streamod.config.arguments import Arguments, lacks_timezone, source_block
 from streamod.config.document import Document
-from streamod.config.load import parse_config, read_document, with_stand_ins
+from streamod.config.load import parse_config, read_document, with_placeholders
 from streamod.config.model import Config
 from streamod.detectors.base import ModelSettings
 from streamod.formats.options import FieldOptions
@@ -67,7 +67,9 @@ class Draft:
         return _text(root)
 
     def _config(self) -> Config:
-        return parse_config(with_stand_ins(Document(_text(self._root), "", self._unused), self._folder), self._folder)
+        return parse_config(
+            with_placeholders(Document(_text(self._root), "", self._unused), self._folder), self._folder
+        )
 
     def _block(self, section: str, index: int) -> Node:
         blocks: list[Node] = _get(self._root, section).value

@@ -29,7 +29,7 @@ class State:
     ([0.0, 0.0, 0.0, 0.0], 24)
     """
 
-    spared = False  # set by an owner that calls `spare`, whose checkpoints then need no copy of the arrays
+    copy_on_write = False  # set by an owner that calls `before_write`, so that checkpoints need no full copy
 
     def __init__(self, **row_types: Any) -> None:
         self._snapshots: dict[str, Snapshot] = {}
@@ -52,14 +52,14 @@ class State:
         self._snapshots[name] = Snapshot(self.arrays[name])
         return self._snapshots[name]
 
-    def spare(self, rows: Ids) -> None:
+    def before_write(self, rows: Ids) -> None:
         """Says that these rows are about to change."""
         self._snapshots = {name: snapshot for name, snapshot in self._snapshots.items() if not snapshot.over}
         for snapshot in self._snapshots.values():
-            snapshot.spare(rows)
+            snapshot.before_write(rows)
 
     def clear(self, rows: Ids) -> None:
-        self.spare(rows)
+        self.before_write(rows)
         for array in self.arrays.values():
             array[rows] = 0
 

@@ -9,6 +9,11 @@ import numpy as np
 from streamod.core.arrays import Fingerprints, Flags, Floats, Ids, Indices
 from streamod.core.series import Series
 
+# The value of a stale marker. It is finite so that it keeps its place among the samples.
+GONE = -1.2345678901234567e308
+# The value of a marker that says when a counter began at 0.
+STARTED = -1.3456789012345678e308
+
 
 class Rejection(NamedTuple):
     """Lines or samples that were not accepted, all for one reason."""
@@ -31,7 +36,7 @@ def is_among(prints: Fingerprints, known: Fingerprints) -> Flags:
 
 
 class Export(NamedTuple):
-    """Marks samples of Prometheus or OTLP: their series are `Exported`, and a value may be `GONE`."""
+    """Marks samples of Prometheus or OTLP: their series have traits, and a value may be `GONE` or `STARTED`."""
 
     skip_resends: bool = True
     history: bool = False  # to be learned without alerting

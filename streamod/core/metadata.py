@@ -1,53 +1,60 @@
-"""Series that are more than a name and labels: events to be aggregated, and the output of transforms."""
+"""What is known of a series beyond its name and labels. Formats and transforms set it, and routing reads it."""
 
+from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
-import orjson
 
-from streamod.core.series import Series
+class Event(StrEnum):
+    """Kinds of sample that are aggregated before they are scored. The first three are a log's, the rest StatsD's."""
 
-# Kinds of event. A log has lines and their fields, and the rest are StatsD's.
-LINE, FIELD, SIZE = "line", "field", "size"
-COUNTER, GAUGE, GAUGE_CHANGE, TIMER, SET = "counter", "gauge", "change", "timer", "set"
-UNSENT = "unsent"  # how many more timings a sampled one stands for
+    LINE = "line"
+    FIELD = "field"
+    SIZE = "size"
+    COUNTER = "counter"
+    GAUGE = "gauge"
+    GAUGE_CHANGE = "change"
+    TIMER = "timer"
+    SET = "set"
+    UNSENT = "unsent"  # how many more timings a sampled one stands for
+
+
+LOG_EVENTS = (Event.LINE, Event.FIELD, Event.SIZE)
 STATUS_CLASS = "status_class"
 STATUS_CLASSES = ("1xx", "2xx", "3xx", "4xx", "5xx")
 
+# The bits of `traits`.
+COUNTER = 1  # its rate is scored
+DECLARED = 2  # the sender stated the type, where otherwise the name suggests it
+DETAIL = 4  # watched only if a `match` asks for it
+OWN = 8  # one of streamod's own metrics, sent back to it
+EXPORTED = 16  # it comes from Prometheus or OTLP
+
 
 class SeriesMetadata(NamedTuple):
-    event: str = ""
+    """All fields but `traits` are part of the series' key, and so of the checkpoint format."""
+
+    event: str = ""  # an `Event`, or empty for a series that is scored as it comes
     every: float = 0.0  # the window that an event gets by default
-    origin: int = 0  # the position of the first transform that sees the series
-    pulse: bool = False  # whether it only tells detectors of silence that an aggregate's input is alive
-    claims: tuple[str | None, ...] = ()  # each transform's claim, for a series that stands in for many
+    origin: int = 0  # the position of the first transform that may see the series; above 0 if a transform made it
+    heartbeat: bool = False  # whether it only tells `silence` detectors that an aggregate's input is alive
+    consumed_as: tuple[str | None, ...] = ()  # of a label projection: what each transform's `consumes` returned
+    traits: int = 0
 
 
 NO_METADATA = SeriesMetadata()
 
 
-class AnnotatedSeries(Series):
-    """The mark is part of its key, so it is distinct from a plain series of the same name."""
+@lru_cache(1 << 14)
+def traits_for(name: str, counter: bool | None = None) -> int:
+    """The traits of an exported metric. `counter` is what the sender declared, if anything.
 
-    mark: SeriesMetadata
-
-    @classmethod
-    def of(cls, name: str, labels: dict[str, str], mark: SeriesMetadata) -> "AnnotatedSeries":
-        series = cls(name, labels)
-        series.mark = mark
-        return series
-
-    def key(self) -> bytes:
-        return bytes(memoryview(orjson.dumps((self.name, self.labels, tuple(self.mark)), option=orjson.OPT_SORT_KEYS)))
-
-    @classmethod
-    def from_key(cls, key: bytes) -> "AnnotatedSeries":
-        name, labels, (*fields, claims) = orjson.loads(key)
-        return cls.of(name, labels, SeriesMetadata(*fields)._replace(claims=tuple(claims)))
-
-
-def has_metadata(key: bytes) -> bool:
-    return key.endswith(b"]]")
-
-
-def metadata_of(series: Series) -> SeriesMetadata:
-    return series.mark if isinstance(series, AnnotatedSeries) else NO_METADATA
+    >>> traits_for("requests_total") == COUNTER, traits_for("queue_count", counter=False) == DECLARED
+    (True, True)
+    """
+    traits = 0 if counter is None else DECLARED
+    if name.endswith(("_total", "_count", "_sum", "_bucket")) if counter is None else counter:
+        traits |= COUNTER
+    if name.endswith(("_bucket", "_info", "_created")) or name.startswith("go_"):
+        traits |= DETAIL
+    return traits | OWN if name.startswith("streamod_") else traits

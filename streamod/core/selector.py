@@ -5,8 +5,8 @@ import warnings
 from collections.abc import Callable
 from unicodedata import normalize
 
+from streamod.core.metadata import DETAIL
 from streamod.core.series import Series
-from streamod.core.traits import DETAIL, traits_of
 
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`"""
 _MATCHER = re.compile(rf"""\s*({_QUOTED}|[^\s=!~,"'{{}}]+)\s*(=~|!~|!=|=)\s*({_QUOTED})\s*(?:,|$)""")
@@ -64,7 +64,7 @@ class Selector:
 
     def chooses(self, series: Series) -> bool:
         """As `matches`, but an empty selector passes over an exporter's details, such as histogram buckets."""
-        return self.matches(series) if self.text else not traits_of(series) & DETAIL
+        return self.matches(series) if self.text else not series.metadata.traits & DETAIL
 
     def __str__(self) -> str:
         return self.text

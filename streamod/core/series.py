@@ -1,25 +1,32 @@
 """What a series is, and how series get small integers to index arrays with."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import orjson
 
 from streamod.core.arrays import Ids
+from streamod.core.metadata import EXPORTED, NO_METADATA, SeriesMetadata
 
 
 class Series(NamedTuple):
     name: str
     labels: dict[str, str]
 
+    @property
+    def metadata(self) -> SeriesMetadata:
+        return NO_METADATA
+
     def key(self) -> bytes:
         """The one spelling of this series: compact, and the same in every process."""
-        # orjson leaves spare room behind its result, which a million keys cannot afford.
+        # orjson leaves unused room behind its result, which a million keys cannot afford.
         return bytes(memoryview(orjson.dumps((self.name, self.labels), option=orjson.OPT_SORT_KEYS)))
 
     @classmethod
     def from_key(cls, key: bytes) -> "Series":
+        """The name and labels alone. `series_of` also gives the metadata."""
         parts = orjson.loads(key)
         return cls(parts[0], parts[1])
 
@@ -40,6 +47,48 @@ class Series(NamedTuple):
     def __str__(self) -> str:
         pairs = ",".join(f"{name}={orjson.dumps(value).decode()}" for name, value in sorted(self.labels.items()))
         return f"{self.name}{{{pairs}}}" if pairs else self.name
+
+
+class _SeriesWithMetadata(Series):
+    metadata: SeriesMetadata = NO_METADATA
+
+    def key(self) -> bytes:
+        if self.metadata.traits or self.metadata == NO_METADATA:  # an exported series has no other metadata
+            return Series.key(self)
+        return bytes(memoryview(orjson.dumps((*self, self.metadata[:-1]), option=orjson.OPT_SORT_KEYS)))
+
+
+def with_metadata(name: str, labels: dict[str, str], metadata: SeriesMetadata) -> Series:
+    series = _SeriesWithMetadata(name, labels)
+    series.metadata = metadata
+    return series
+
+
+def exported_series(name: str, labels: dict[str, str], traits: int) -> Series:
+    """A series from Prometheus or OTLP."""
+    return with_metadata(name, labels, _exported(traits))
+
+
+@cache
+def _exported(traits: int) -> SeriesMetadata:
+    return SeriesMetadata(traits=traits | EXPORTED)
+
+
+def series_of(key: bytes, traits: int = 0) -> Series:
+    """The series with all its metadata.
+
+    >>> series_of(with_metadata("lines", {}, SeriesMetadata("line", 60.0)).key()).metadata[:2]
+    ('line', 60.0)
+    """
+    name, labels, *rest = orjson.loads(key)
+    if not rest:
+        return exported_series(name, labels, traits) if traits else Series(name, labels)
+    event, every, origin, heartbeat, consumed_as = rest[0]
+    return with_metadata(name, labels, SeriesMetadata(event, every, origin, heartbeat, tuple(consumed_as)))
+
+
+def has_metadata(key: bytes) -> bool:
+    return key.endswith(b"]]")
 
 
 class Slots:

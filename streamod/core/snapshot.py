@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 PIECE_BYTES = 4 << 20
-SPARE_BYTES = 96 << 20  # the most to hold in copies; past it, the engine waits for the writer
+MOST_COPIED_BYTES = 96 << 20  # the most to hold in copies; past it, the engine waits for the writer
 STUCK_SECONDS = 5.0
 
 
@@ -30,13 +30,13 @@ class Snapshot:
         self._held = 0
         self.over = False
 
-    def spare(self, rows: NDArray[Any]) -> None:
+    def before_write(self, rows: NDArray[Any]) -> None:
         """Call before these rows change."""
         rows = rows[rows < self.shape[0]]
         with self.lock:
             rows = np.unique(rows[~self._safe[rows]])
             began = time.monotonic()
-            while not self.over and (self._held + len(rows)) * self._row_bytes > SPARE_BYTES:
+            while not self.over and (self._held + len(rows)) * self._row_bytes > MOST_COPIED_BYTES:
                 if not self.lock.wait(max(began, Snapshot._read_at) + STUCK_SECONDS - time.monotonic()):
                     self.over |= time.monotonic() - Snapshot._read_at >= STUCK_SECONDS  # the disk hangs
                 rows = rows[~self._safe[rows]]

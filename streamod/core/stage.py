@@ -42,7 +42,7 @@ class Stage(Stateful):
         return 0
 
     @abstractmethod
-    def adopt(self, new_series: NewSeries) -> None:
+    def register(self, new_series: NewSeries) -> None:
         """Gets ready for samples with these ids, wanted or not."""
 
     def resume(self, resumption: Resumption, report: Report) -> None:
@@ -59,7 +59,7 @@ class Transform(Stage):
         """Forgets these series, whose ids will be used again."""
 
     def detach(self) -> None:
-        """Its state has been restored, but every series is about to be adopted anew, maybe under another id."""
+        """Its state has been restored, but every series is about to be registered anew, maybe under another id."""
 
     def reattach(self, new_ids: Ids) -> None:
         """That is done, and this is the new id for each old one: negative if the series is gone."""
@@ -87,12 +87,12 @@ class Downstream(NamedTuple):
 class Aggregator(Transform):
     """A transform that makes new series, which only later stages see."""
 
-    outlet: Downstream
+    downstream: Downstream
     shares = False  # whether it also sees series that an earlier transform claimed
     gives_heartbeats = False  # whether silence is judged by its pulses, since its output goes on without input
 
     @abstractmethod
-    def claim(self, series: Series) -> str | None:
+    def consumes(self, series: Series) -> str | None:
         """None if later stages see the series too. Series with one claim and equal needed labels are treated alike."""
 
     @abstractmethod
@@ -161,7 +161,7 @@ class Detector(Stage):
         """A firing alert for each, for a sink that was not there when it began."""
         return []
 
-    def notes(self) -> Any:
+    def save_json(self) -> Any:
         """What it has learned outside arrays, as JSON values."""
         return None
 

@@ -45,7 +45,7 @@ class DetectorRunner(Detector):
         rule = AlertRule(settings.name, settings.labels, settings.annotations, self.model.reasons)
         self.incidents = Incidents(rule, timing_of(settings))
         self.glitches: State = teaches.glitches if teaches else State(ranges=(RANGE, (self._metrics,)))
-        self.model.state.spared = True
+        self.model.state.copy_on_write = True
         self.causes: Causes | None = None
         learned = [self.model.state, self.glitches]
         if self._metrics > 1:
@@ -69,8 +69,8 @@ class DetectorRunner(Detector):
     def wants(self, series: Series) -> bool:
         return self.router.wants(series)
 
-    def adopt(self, new_series: NewSeries) -> None:
-        self.router.adopt(new_series)
+    def register(self, new_series: NewSeries) -> None:
+        self.router.register(new_series)
         for state in self._by_slot:
             state.reserve(len(self.slots.keys))
 
@@ -143,7 +143,7 @@ class DetectorRunner(Detector):
         if routed is None or not len(routed.slots):
             return
         progress, rows = self.state["progress"], self._rows(routed)
-        self.model.state.spare(rows.slots)
+        self.model.state.before_write(rows.slots)
         scores = self.model.run(rows)
         if self.causes and (self._teaching or history):
             self.causes.remember(rows, scores)

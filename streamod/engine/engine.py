@@ -32,28 +32,28 @@ class Engine:
         self._limits = limits
         self.transforms = [EventWindows(transforms), *(settings.build() for settings in transforms)]
         self.detectors = detectors
-        self.chain = Topology(self.transforms, detectors, limits, self._release)
-        self.table = self.chain.table
+        self.topology = Topology(self.transforms, detectors, limits, self._release)
+        self.table = self.topology.table
         self.heartbeats = Heartbeats(HeartbeatSettings(enabled=False))
         self._absences = [Absences(detector) for detector in detectors if isinstance(detector, DetectorRunner)]
         self._keep_gone_for = max((detector.keep_gone_for for detector in detectors), default=0.0)
 
-    def watch_senders(self, heartbeats: Heartbeats | None) -> None:
+    def enable_heartbeats(self, heartbeats: Heartbeats | None) -> None:
         """Before any sample."""
         if heartbeats:
             self.heartbeats, self.table.cache.senders = heartbeats, heartbeats.senders
 
     def process(self, samples: Samples, arrival: Arrival = REPLAY) -> Report:
         report = Report(rejections=list(samples.rejections))
-        self._detect([self.chain.apply(self.table.resolve(samples, arrival, report), report)], report)
+        self._detect([self.topology.apply(self.table.resolve(samples, arrival, report), report)], report)
         self.heartbeats.report_returns(report)
         return report
 
     def tick(self, source: str, now: float) -> Report:
         """Lets wall-clock time pass for a live source that has nothing more to read."""
         report = Report()
-        self._detect(self.chain.due(report, Arrival(source, now)), report)
-        self._detect(self.chain.flush(lambda maker: maker.tick(source, now), report), report)
+        self._detect(self.topology.due(report, Arrival(source, now)), report)
+        self._detect(self.topology.flush(lambda maker: maker.tick(source, now), report), report)
         stale, idle = self.table.overdue(source, now, self._keep_gone_for)
         if len(stale):  # with the earlier ones, since the members of a group need not stop together
             stale = np.flatnonzero(self.table.state["activity"]["stale"]).astype(np.int32)
@@ -70,8 +70,8 @@ class Engine:
     def finish(self) -> Report:
         """Scores what still waits when the input has ended. Open incidents stay open."""
         report = Report()
-        self._detect(self.chain.due(report), report)
-        self._detect(self.chain.flush(lambda maker: maker.finish(), report), report)
+        self._detect(self.topology.due(report), report)
+        self._detect(self.topology.flush(lambda maker: maker.finish(), report), report)
         for detector in self.detectors:
             detector.finish(report)
         return report
@@ -100,7 +100,7 @@ class Engine:
             if isinstance(detector, DetectorRunner):
                 detector.end_changed(ids, report)
             detector.release(ids, report)
-        self.chain.adopt(self.table.new_series(ids))
+        self.topology.register(self.table.new_series(ids))
 
     def open_incidents(self) -> list[Alert]:
         return [alert for each in self.detectors for alert in each.open_incidents()] + self.heartbeats.open_incidents()
@@ -121,7 +121,7 @@ class Engine:
         return float(self.heartbeats.senders.state["senders"]["heard_at"][slot]) if slot else 0.0
 
     def _release(self, ids: Ids, report: Report) -> None:
-        ids = self.chain.with_orphans(ids)
+        ids = self.topology.with_orphans(ids)
         for detector in self.detectors:
             detector.release(ids, report)
         for transform in self.transforms:

@@ -7,12 +7,11 @@ import numpy as np
 
 from streamod.core.arrays import Ids, State
 from streamod.core.batch import Arrival, Batch, NewSeries, Rejection, Samples
-from streamod.core.metadata import has_metadata
+from streamod.core.metadata import COUNTER, DECLARED, OWN
 from streamod.core.report import Report
-from streamod.core.series import Series, Slots
+from streamod.core.series import Series, Slots, has_metadata, series_of
 from streamod.core.stage import Resumption, Stage
 from streamod.core.stored import Stateful, Stored
-from streamod.core.traits import COUNTER, DECLARED, OWN, Exported, traits_of
 from streamod.engine.cardinality import most_varied_label
 from streamod.engine.fingerprints import FingerprintCache
 from streamod.engine.fingerprints_kernel import OVERSIZED, REFUSED, UNWANTED
@@ -115,7 +114,7 @@ class SeriesTable(Stateful):
                 self._outputs_refused += entered < UNWANTED
                 new |= {entered: series} if entered >= 0 else {}
         if new:
-            self._adopt(np.array(list(new), np.int32), list(new.values()), costs)
+            self._register(np.array(list(new), np.int32), list(new.values()), costs)
             self.state["made"][list(new)] = True
         found = (self.ids.find(series.key()) for series in outputs)
         return np.array([UNWANTED if each is None else each for each in found], np.int32)
@@ -123,8 +122,8 @@ class SeriesTable(Stateful):
     def new_series(self, ids: Ids) -> NewSeries:
         """Series that are held, as the stages saw them when they were new."""
         keys, traits = [self.ids.keys[each] for each in ids.tolist()], self.state["exports"]["traits"][ids]
-        series = [Exported.of(*Series.from_key(key), each) for key, each in zip(keys, traits.tolist(), strict=True)]
-        return NewSeries(ids, list(series), keys, traits & COUNTER > 0, len(self.ids.keys))
+        series = list(map(series_of, keys, traits.tolist()))
+        return NewSeries(ids, series, keys, traits & COUNTER > 0, len(self.ids.keys))
 
     def overdue(self, source: str, now: float, keep_gone_for: float = 0.0) -> tuple[Ids, Ids]:
         """The series of a live source that have just gone stale, and those idle long enough to forget."""
@@ -186,7 +185,7 @@ class SeriesTable(Stateful):
         new: dict[int, Series] = {}
         costs: list[int] = []
         for series in map(self._stand_in, candidates):
-            key, traits = series.key(), traits_of(series)
+            key, traits = series.key(), series.metadata.traits
             found = self.ids.find(key)
             if found is None:
                 found = UNWANTED if traits & OWN else self._enter(series, key, costs)
@@ -198,7 +197,7 @@ class SeriesTable(Stateful):
                 self._declare(found, traits)
             ids.append(found)
         if new:
-            self._adopt(np.array(list(new), np.int32), list(new.values()), costs)
+            self._register(np.array(list(new), np.int32), list(new.values()), costs)
         return np.array(ids, np.int32)
 
     def _enter(self, series: Series, key: bytes, costs: list[int], is_output: bool = False) -> int:
@@ -220,14 +219,14 @@ class SeriesTable(Stateful):
         costs.append(cost)
         return self.ids.add(key)
 
-    def _adopt(self, ids: Ids, series: list[Series], costs: list[int]) -> None:
+    def _register(self, ids: Ids, series: list[Series], costs: list[int]) -> None:
         keys, limit = [self.ids.keys[each] for each in ids.tolist()], len(self.ids.keys)
-        traits = np.array([traits_of(each) for each in series])
+        traits = np.array([each.metadata.traits for each in series])
         self.state.reserve(limit)
         self.state["cost"][ids] = costs
         self.state["exports"]["traits"][ids] = traits
         self.state["counters"]["chosen"][ids] = is_rate = traits & COUNTER > 0
-        self._stage.adopt(NewSeries(ids, series, keys, is_rate, limit))
+        self._stage.register(NewSeries(ids, series, keys, is_rate, limit))
 
     def _declare(self, known: int, traits: int) -> None:
         """The first declared type replaces a guess, and then stands, so that two senders cannot take turns."""

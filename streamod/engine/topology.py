@@ -8,12 +8,11 @@ import numpy as np
 
 from streamod.core.arrays import Ids
 from streamod.core.batch import Arrival, Batch, NewSeries
-from streamod.core.metadata import NO_METADATA, STATUS_CLASS, AnnotatedSeries, SeriesMetadata, has_metadata, metadata_of
+from streamod.core.metadata import NO_METADATA, STATUS_CLASS, SeriesMetadata
 from streamod.core.report import Report
-from streamod.core.series import Series
+from streamod.core.series import Series, has_metadata, series_of, with_metadata
 from streamod.core.stage import Aggregator, Detector, Downstream, Output, Stage, Transform
 from streamod.core.text import printable
-from streamod.core.traits import Exported
 from streamod.engine.limits import Limits
 from streamod.engine.series_table import SeriesTable
 
@@ -24,7 +23,7 @@ log = logging.getLogger(__name__)
 class Topology(Stage):
     """A series goes to the transforms after its origin until one claims it, and to the detectors if none does.
 
-    Claimed samples stay in the batch: stages pass over the ids that they never adopted.
+    Claimed samples stay in the batch: stages pass over the ids that they never registered.
     """
 
     def __init__(
@@ -45,7 +44,7 @@ class Topology(Stage):
         self.table = SeriesTable(self, limits, forget, self._stand_in)
         for position, maker in self._makers:
             admit, wants = partial(self._admit_output, position), partial(self._wants_output, position)
-            maker.outlet = Downstream(position, admit, wants, partial(self._output_cost, position), self._namer)
+            maker.downstream = Downstream(position, admit, wants, partial(self._output_cost, position), self._namer)
 
     def wants(self, series: Series) -> bool:
         return any(self._stages[position].wants(series) for position in self._way(series))
@@ -56,18 +55,18 @@ class Topology(Stage):
     def shared_bytes(self) -> int:
         return sum(maker.shared_bytes() for _, maker in self._makers)
 
-    def adopt(self, new_series: NewSeries) -> None:
+    def register(self, new_series: NewSeries) -> None:
         if len(self._makers) == len(self._marks_shown) == 1 and not any(map(has_metadata, new_series.keys)):
             self.table.state["shown"][new_series.ids] = _PULSE_TAKERS | _OTHERS
-            self._stages[0].adopt(_some(new_series, []))
+            self._stages[0].register(_some(new_series, []))
             for stage in self._stages[1:]:
-                stage.adopt(new_series)
+                stage.register(new_series)
             return
         series, keys = list(new_series.series), list(new_series.keys)
         seen_by: list[list[int]] = [[] for _ in self._stages]
         for i, key in enumerate(keys):
             if has_metadata(key):
-                series[i] = AnnotatedSeries.from_key(key)
+                series[i] = series_of(key)
                 keys[i] = Series.key(series[i])
             way = self._way(series[i])
             if self._is_duplicate(series[i], new_series.ids[i], way):
@@ -76,7 +75,7 @@ class Topology(Stage):
                 seen_by[position].append(i)
         for stage, chosen in zip(self._stages, seen_by, strict=True):
             some = _some(new_series._replace(series=series, keys=keys), chosen)
-            stage.adopt(some)
+            stage.register(some)
             new_series.is_rate[chosen] = some.is_rate
 
     def apply(self, batch: Batch, report: Report, start: int = 0) -> Batch:
@@ -112,16 +111,16 @@ class Topology(Stage):
 
     def _way(self, series: Series) -> Sequence[int]:
         """The positions of the stages that see the series."""
-        if len(self._makers) == 1 and not isinstance(series, AnnotatedSeries):
+        if len(self._makers) == 1 and series.metadata[:-1] == NO_METADATA[:-1]:
             return self._plain_way
-        mark, way, claimed = metadata_of(series), [], False
-        for position in range(mark.origin, 0 if mark.pulse else len(self._transforms)):
+        mark, way, claimed = series.metadata, [], False
+        for position in range(mark.origin, 0 if mark.heartbeat else len(self._transforms)):
             transform = self._transforms[position]
-            if mark.claims and mark.claims[position] is None:
+            if mark.consumed_as and mark.consumed_as[position] is None:
                 continue
             if not claimed or (isinstance(transform, Aggregator) and transform.shares):
                 way.append(position)
-                claimed = claimed or (isinstance(transform, Aggregator) and transform.claim(series) is not None)
+                claimed = claimed or (isinstance(transform, Aggregator) and transform.consumes(series) is not None)
         if claimed:
             return way
         maker = self._transforms[mark.origin - 1] if mark.origin else None
@@ -129,30 +128,30 @@ class Topology(Stage):
         return way + [
             position
             for position, detector in enumerate(self._detectors, len(self._transforms))
-            if (detector.takes_heartbeats == mark.pulse or not has_pulse)
+            if (detector.takes_heartbeats == mark.heartbeat or not has_pulse)
         ]
 
     def _stand_in(self, series: Series) -> Series:
         """One series for all that only aggregates see and that they treat alike, so that the rest cost no memory."""
-        if len(self._makers) == 1 or isinstance(series, Exported):  # an export has a clock of its own
+        if len(self._makers) == 1 or series.metadata.traits:  # an export has a clock of its own
             return series
-        if (mark := metadata_of(series)).origin:
+        if (mark := series.metadata).origin:
             return series
-        claims: list[str | None] = [None] * len(self._transforms)
+        consumed_as: list[str | None] = [None] * len(self._transforms)
         needed = {STATUS_CLASS} if mark.event else set()
         for position in self._way(series):
             stage = self._stages[position]
-            if isinstance(stage, Aggregator) and (claim := stage.claim(series)) is not None:
+            if isinstance(stage, Aggregator) and (claim := stage.consumes(series)) is not None:
                 if (labels := stage.labels_needed(series)) is None:
                     return series
-                claims[position] = claim
+                consumed_as[position] = claim
                 needed.update(labels)
             elif not isinstance(stage, Transform) or stage.touches(series):
                 return series
-        if all(claim is None for claim in claims):
+        if all(claim is None for claim in consumed_as):
             return series
         kept = {name: text for name, text in series.labels.items() if name in needed}
-        return AnnotatedSeries.of(series.name, kept, mark._replace(claims=tuple(claims)))
+        return with_metadata(series.name, kept, mark._replace(consumed_as=tuple(consumed_as)))
 
     def _is_duplicate(self, series: Series, own_id: int, way: Sequence[int]) -> bool:
         """Whether detectors already see a series of this name and labels, from elsewhere in the chain."""
@@ -160,14 +159,14 @@ class Topology(Stage):
         audience = sum({_PULSE_TAKERS if detector.takes_heartbeats else _OTHERS for detector in seeing})
         if not audience:
             return False
-        shown, mark = self.table.state["shown"], metadata_of(series)
+        shown, mark = self.table.state["shown"], series.metadata._replace(traits=0)
         self._marks_shown.add(mark)
         for other in self._marks_shown - {mark}:
             found = self.table.ids.find(
-                (Series(*series) if other == NO_METADATA else AnnotatedSeries.of(*series, other)).key()
+                (Series(*series) if other == NO_METADATA else with_metadata(*series, other)).key()
             )
             if found is not None and shown[found] & audience:
-                if not (self._warned or mark.pulse):
+                if not (self._warned or mark.heartbeat):
                     self._warned = True
                     log.warning("two inputs or transforms give %s; only the first is scored", printable(str(series)))
                 return True
@@ -175,14 +174,14 @@ class Topology(Stage):
         return False
 
     def _admit_output(self, position: int, series: list[Series], pulse: bool = False) -> Ids:
-        mark = SeriesMetadata(origin=position + 1, pulse=pulse)
-        return self.table.admit_outputs([AnnotatedSeries.of(*each, mark) for each in series])
+        mark = SeriesMetadata(origin=position + 1, heartbeat=pulse)
+        return self.table.admit_outputs([with_metadata(*each, mark) for each in series])
 
     def _wants_output(self, position: int, series: Series, pulse: bool = False) -> bool:
-        return self.wants(AnnotatedSeries.of(*series, SeriesMetadata(origin=position + 1, pulse=pulse)))
+        return self.wants(with_metadata(*series, SeriesMetadata(origin=position + 1, heartbeat=pulse)))
 
     def _output_cost(self, position: int, series: Series, shared: dict[bytes, int], pulse: bool = False) -> int:
-        return self.cost(AnnotatedSeries.of(*series, SeriesMetadata(origin=position + 1, pulse=pulse)), shared)
+        return self.cost(with_metadata(*series, SeriesMetadata(origin=position + 1, heartbeat=pulse)), shared)
 
     def _namer(self) -> Callable[[int], Series]:
         keys = self.table.ids.keys

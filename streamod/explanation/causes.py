@@ -35,7 +35,7 @@ class Causes(Stateful):
         self._names = names
         self._cost = ROWS_PER_MINING * min(1 + (len(names) // _WIDTH_PER_UNIT) ** 2, MINED_AT_ONCE)
         self.state = State(counts=COUNTS, errors=(np.float32, (KEPT_ROWS, len(names))))
-        self.state.spared = True
+        self.state.copy_on_write = True
         self.budget = State(budget=BUDGET)  # one row, for the whole detector
         self.budget.reserve(1)
         Case(np.zeros((3, 1)), ["a"], 0, _SCORE, {}).score(["a"])  # so that no alert waits for the compiler
@@ -71,7 +71,7 @@ class Causes(Stateful):
 
     def remember(self, rows: Rows, scores: Scores, part: slice = np.s_[:]) -> None:
         slots, state = rows.slots[part], self.state
-        state.spare(slots)
+        state.before_write(slots)
         remember(slots, rows.values[part], scores.usual[part], scores.verdicts[part], state["counts"], state["errors"])
         self.budget["budget"]["rows"] += len(slots)
 

@@ -33,7 +33,7 @@ class Router(Stateful):
     def wants(self, series: Series) -> bool:
         return self._match.chooses(series)
 
-    def adopt(self, new_series: NewSeries) -> None:
+    def register(self, new_series: NewSeries) -> None:
         self.state.reserve(new_series.id_limit)
         chosen = [i for i, series in enumerate(new_series.series) if self.wants(series)]
         self.state["slot"][new_series.ids[chosen]] = self._assign(new_series, chosen) + 1

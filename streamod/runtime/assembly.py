@@ -34,7 +34,7 @@ def assemble(config: Config, saved: Checkpoint | None = None, stopping: threadin
     """Trains the detectors that will not get their models from the checkpoint. `stopping` ends that with an error."""
     detectors = [build_detector(settings) for settings in config.detectors]
     engine = Engine(config.transforms, detectors, within_memory(config.limits))
-    engine.watch_senders(config.heartbeats(detectors))
+    engine.enable_heartbeats(config.heartbeats(detectors))
     learning = EngineState(engine, config.detectors)
     restored = learning.restored_detectors(saved) if saved else {}
     for index, detector in enumerate(engine.detectors):
@@ -49,7 +49,7 @@ def precompile(config: Config) -> None:
     names = dict.fromkeys(name for settings in detectors for name in getattr(settings, "features", None) or ["value"])
     samples = Samples.of([Series(name, {}) for name in names], np.ones(len(names)), np.ones(len(names)))
     engine = Engine([], [build_detector(settings) for settings in detectors], config.limits)
-    engine.watch_senders(config.heartbeats([]))
+    engine.enable_heartbeats(config.heartbeats([]))
     for batch in [samples, *(example for source in config.sources for example in source.examples())]:
         engine.process(batch, Arrival("", 1.0))
     Engine(config.transforms, [], config.limits).process(samples)  # apart, or they might keep it from the detectors

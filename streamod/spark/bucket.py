@@ -13,12 +13,12 @@ from streamod.checkpoint.engine_state import EngineState
 from streamod.checkpoint.stores import saved_keys
 from streamod.core.batch import Arrival, Export
 from streamod.core.errors import ConfigError
-from streamod.core.metadata import metadata_of
 from streamod.core.report import Report
+from streamod.core.series import series_of
 from streamod.core.stage import Resumption
 from streamod.engine.detector_runner import DetectorRunner
 from streamod.spark.job import Job, Lessons
-from streamod.spark.shuffle import Counts, News, ShuffleBatch, series_of, thinned, unpack
+from streamod.spark.shuffle import Counts, News, ShuffleBatch, thinned, unpack
 from streamod.spark.silence import SharedSilence
 
 _FULL = 0.99  # of a micro-batch's limit
@@ -98,7 +98,7 @@ class Bucket:
         keys = saved_keys(checkpoint, "series/ids")
         for index in np.flatnonzero(list(map(bool, keys))).tolist():
             series = series_of(keys[index])
-            if not metadata_of(series).origin and placement.bucket_of(series) != self._number:
+            if not series.metadata.origin and placement.bucket_of(series) != self._number:
                 raise ConfigError(
                     f"the config groups series in a new way, which would move {series} to another bucket; "
                     "undo that, or start with a new checkpoint"

@@ -52,7 +52,7 @@ class Job:
         return Engine(self.transforms, list(map(_detector, self.detectors)), self.limits)
 
     def directory(self) -> Directory:
-        return Directory(self.placement, self.engine().chain.wants)
+        return Directory(self.placement, self.engine().topology.wants)
 
 
 def plan(config: Config, buckets: int, sources: list[str], live: bool) -> Job:

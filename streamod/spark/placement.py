@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from streamod.config.model import Config
 from streamod.core.errors import ConfigError
-from streamod.core.metadata import STATUS_CLASS, metadata_of
+from streamod.core.metadata import LOG_EVENTS, STATUS_CLASS
 from streamod.core.selector import Selector
 from streamod.core.series import Series
 from streamod.detectors.base import ModelSettings
-from streamod.transforms.aggregate.transform import OF_LOGS, AggregateSettings
+from streamod.transforms.aggregate.transform import AggregateSettings
 from streamod.transforms.derive.transform import DeriveSettings
 from streamod.transforms.rate.transform import RateSettings
 
@@ -64,8 +64,8 @@ class Placement:
         return [self.buckets, ties, *sorted(self._not_in_log_windows)]
 
     def bucket_of(self, series: Series) -> int:
-        labels, is_event = series.labels, bool(metadata_of(series).event)
-        is_log = metadata_of(series).event in OF_LOGS
+        labels, is_event = series.labels, bool(series.metadata.event)
+        is_log = series.metadata.event in LOG_EVENTS
         is_tied = is_event or any(tie.takes(series) for tie in self._ties)
         if is_tied:
             labels = {

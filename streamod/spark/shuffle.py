@@ -14,9 +14,7 @@ import numpy as np
 
 from streamod.core.arrays import Fingerprints, Floats, Ids, Indices, State
 from streamod.core.batch import Arrival, Batch, Export, Rejection, Samples
-from streamod.core.metadata import AnnotatedSeries, has_metadata
-from streamod.core.series import Series, Slots
-from streamod.core.traits import Exported
+from streamod.core.series import Series, Slots, series_of
 from streamod.engine.fingerprints import FingerprintCache
 from streamod.engine.fingerprints_kernel import UNWANTED
 from streamod.formats.table.times import EARLIEST
@@ -25,7 +23,6 @@ from streamod.spark.placement import Placement, stable_hash
 PACKED_AT_ONCE = 2_000_000  # samples
 UNTIMED = EARLIEST  # which no time that is read can be
 _SCORED_AT_ONCE = 1 << 16
-_PLAIN = -1  # the traits of a series that is not `Exported`
 
 
 def rejection(reason: str, size: int, example: str) -> Rejection:
@@ -101,7 +98,7 @@ class Directory:
         self.state.reserve(len(self.slots.keys))
         self.state["bucket"][slots] = [self._placement.bucket_of(series) for series in wanted]
         self.state["print"][slots] = np.array([stable_hash(key) for key in keys], np.uint64)
-        self.state["traits"][slots] = [each.traits if isinstance(each, Exported) else _PLAIN for each in wanted]
+        self.state["traits"][slots] = [each.metadata.traits for each in wanted]
         return ids
 
 
@@ -193,12 +190,6 @@ def unpack(parcels: Sequence[ShuffleBatch], in_time_order: bool = True) -> Itera
         own = members.take(rows)
         table = times.take(rows), values.take(rows)[:, None], prints.take(own), np.zeros(1, np.uint64)
         yield Samples(*table, partial(_identify, keys, traits, own), export=parcels[0].export)
-
-
-def series_of(key: bytes, traits: int = _PLAIN) -> Series:
-    if has_metadata(key):
-        return AnnotatedSeries.from_key(key)
-    return Series.from_key(key) if traits == _PLAIN else Exported.of(*Series.from_key(key), traits)
 
 
 def thinned(parts: Sequence[Floats], step: float) -> Floats:

@@ -35,8 +35,8 @@ class SharedSilence(Silence):
             self.voices["voices"][number]["time"] = self._heard[number][-1]
         super().tick(source, now, stale, report)
 
-    def notes(self) -> Any:
-        notes = super().notes()
+    def save_json(self) -> Any:
+        notes = super().save_json()
         for name, source in self._sources.items():
             heard = self._heard.get(source.number, np.empty(0))[-_REMEMBERED:]
             notes["sources"][name] |= {"listening_since": source.listening_since, "heard": heard.tolist()}

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from streamod.core.batch import Export, Samples
-from streamod.core.traits import COUNTER, Exported
+from streamod.core.metadata import COUNTER
+from streamod.core.series import exported_series
 from tests.checkpoint.test_resuming import Resumable
 from tests.support.replay import START
 
@@ -39,7 +40,7 @@ def some_config(chance):
 
 def send_turn(replay, hosts, time, chance):
     gauges = [(name, {"host": host}, time, chance.paretovariate(1)) for host in hosts for name in ("cpu", "memory")]
-    counters = [Exported.of("requests_total", {"host": host}, COUNTER) for host in hosts]
+    counters = [exported_series("requests_total", {"host": host}, COUNTER) for host in hosts]
     totals = Samples.of(counters, np.full(len(hosts), time), np.array([time + chance.random() for _ in hosts]))
     totals.export = Export()
     replay.send(gauges, now=time).feed([totals], now=time).tick(time + 1)

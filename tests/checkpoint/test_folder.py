@@ -103,7 +103,7 @@ def test_a_second_process_is_kept_out(folder):
 @pytest.mark.parametrize("spare_bytes", [1 << 20, 64])
 def test_a_snapshot_holds_still_while_its_array_changes_and_grows(monkeypatch, spare_bytes):
     monkeypatch.setattr(snapshot, "PIECE_BYTES", 160)
-    monkeypatch.setattr(snapshot, "SPARE_BYTES", spare_bytes)
+    monkeypatch.setattr(snapshot, "MOST_COPIED_BYTES", spare_bytes)
     state, random = State(rows=(np.int64, (2,))), np.random.default_rng(0)
     state.reserve(5000)
     state["rows"][:] = expected = random.integers(1, 9, state["rows"].shape)
@@ -118,13 +118,13 @@ def test_a_snapshot_holds_still_while_its_array_changes_and_grows(monkeypatch, s
 
 
 def test_a_snapshot_outwaits_a_writer_that_is_busy_with_another_but_not_one_that_hangs(monkeypatch):
-    for name, value in {"PIECE_BYTES": 8, "SPARE_BYTES": 8, "STUCK_SECONDS": 0.3}.items():
+    for name, value in {"PIECE_BYTES": 8, "MOST_COPIED_BYTES": 8, "STUCK_SECONDS": 0.3}.items():
         monkeypatch.setattr(snapshot, name, value)
     first, second, unread = (snapshot.Snapshot(np.ones(size)) for size in (100, 5, 5))
-    waiter = threading.Thread(target=second.spare, args=(np.arange(5),))
+    waiter = threading.Thread(target=second.before_write, args=(np.arange(5),))
     waiter.start()
     for _ in first.pieces():
         waiter.join(0.005)
     assert len(list(second.pieces())) == 5
-    unread.spare(np.arange(5))
+    unread.before_write(np.arange(5))
     assert unread.over

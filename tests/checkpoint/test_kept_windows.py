@@ -36,4 +36,4 @@ def test_an_open_window_keeps_its_samples(before, after):
 def test_windows_that_no_detector_wants_any_more_are_freed():
     replay = send(Resumable(detectors=[KEPT], transforms=CHAIN), range(90))
     engine = replay.restarted(detectors=[KEPT | {"match": "cpu"}]).engine
-    assert (engine.chain.shared_bytes(), len(engine.table.ids)) == (0, 0)
+    assert (engine.topology.shared_bytes(), len(engine.table.ids)) == (0, 0)

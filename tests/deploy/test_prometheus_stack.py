@@ -18,7 +18,8 @@ from benchmarks import fleet
 from streamod.cli.init import starters
 from streamod.config.load import parse_config
 from streamod.core.batch import Export, Samples
-from streamod.core.traits import Exported, traits_for
+from streamod.core.metadata import traits_for
+from streamod.core.series import exported_series
 from tests.support.programs import fetch, free_port, program
 from tests.support.replay import START, Replay
 
@@ -174,7 +175,7 @@ def test_the_otlp_starter_alerts_on_the_first_errors_that_a_service_ever_has():
     for minute in range(130):
         totals = {"200": 6000 * minute} | ({"503": 120 * (minute - 119)} if minute >= 120 else {})
         labels = [{"service.name": "shop", "http.response.status_code": status} for status in totals]
-        series = [Exported.of(name, each, traits_for(name)) for each in labels]
+        series = [exported_series(name, each, traits_for(name)) for each in labels]
         samples = Samples.of(series, np.full(len(series), START + 60.0 * minute), np.array([*totals.values()], float))
         replay.feed([replace(samples, export=Export())])
     assert [(alert["detector"], alert["value"]) for alert in replay.alerts] == [("errors", 2)]

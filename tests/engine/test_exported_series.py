@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from streamod.core.batch import Export, Samples
-from streamod.core.traits import GONE, Exported, traits_for
+from streamod.core.batch import GONE, Export, Samples
+from streamod.core.metadata import traits_for
+from streamod.core.series import exported_series
 from tests.support.replay import Replay
 
 ZSCORE = {"type": "zscore", "warm_up": 20}
@@ -12,9 +13,9 @@ DAY = 86400
 
 
 def exported(name, times, values, counter=None, history=False):
-    series = Exported.of(name, {}, traits_for(name, counter))
+    series = exported_series(name, {}, traits_for(name, counter))
     samples = Samples.of([series] * len(values), np.array(times, float), np.array(values, float))
-    samples.row_prints += np.uint64(series.traits)
+    samples.row_prints += np.uint64(series.metadata.traits)
     samples.export = Export(history=history)
     return [samples]
 
@@ -117,7 +118,7 @@ def test_naming_a_detail_as_a_feature_asks_for_it():
     assert len(watched({"type": "gaussian", "features": ["go_goroutines", "up"]})[0].engine.table.ids) == 2
 
 
-def test_adopting_held_series_again_changes_nothing():
+def test_registering_held_series_again_changes_nothing():
     detectors = {"name": "all"}, {"name": "go", "match": "go_.*"}, {"type": "gaussian", "features": ["a_total", "b"]}
     engine = (replay := Replay(*detectors, transforms=[{"type": "rate", "match": "a_total"}])).engine
     for name in ("a_total", "b", "go_goroutines"):
@@ -125,6 +126,6 @@ def test_adopting_held_series_again_changes_nothing():
     states = [engine.transforms[-1].state, engine.detectors[0].router.state, engine.detectors[2].router.groups]
     before = [state.save() for state in states]
     new_series = engine.table.new_series(np.arange(3, dtype=np.int32))
-    engine.chain.adopt(new_series)
+    engine.topology.register(new_series)
     for state, saved in zip(states, before, strict=True):
         assert all((state[name] == array).all() for name, array in saved.items())

@@ -63,8 +63,8 @@ class Silence(Detector):
     def wants(self, series: Series) -> bool:
         return self.router.wants(series)
 
-    def adopt(self, new_series: NewSeries) -> None:
-        self.router.adopt(new_series)
+    def register(self, new_series: NewSeries) -> None:
+        self.router.register(new_series)
         self.state.reserve(len(self.slots.keys))
 
     def process(self, batch: Batch, report: Report) -> None:
@@ -134,7 +134,7 @@ class Silence(Detector):
                 self._excuse(source)
         pulses["heard_at"][~pulses["firing"]] = resumption.now
 
-    def notes(self) -> Any:
+    def save_json(self) -> Any:
         sources = {}
         for name, source in self._sources.items():
             outage = source.outage and [source.outage.since, source.outage.patience, str(source.outage.until)]

@@ -84,7 +84,7 @@ class Heartbeats(Stateful):
     def open_incidents(self) -> list[Alert]:
         return list(self._open.values())
 
-    def notes(self) -> Any:
+    def save_json(self) -> Any:
         return {"match": self._settings.match.text, "open": [(slot, each.save()) for slot, each in self._open.items()]}
 
     def resume(self, notes: Any, resumption: Resumption | None, report: Report) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamod.core.arrays import Floats, Ids, Record, Records
-from streamod.core.traits import GONE
+from streamod.core.batch import GONE
 from streamod.jit.compile import scanning_kernel, step
 
 GAPS_KEPT = 24

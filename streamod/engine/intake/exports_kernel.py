@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamod.core.arrays import Flags, Floats, Ids, Record, Records
-from streamod.core.traits import GONE, STARTED
+from streamod.core.batch import GONE, STARTED
 from streamod.jit.compile import scanning_kernel, step
 from streamod.transforms.rate.kernel import next_rate, rate_between
 

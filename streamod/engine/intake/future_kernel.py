@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamod.core.arrays import Flags, Floats, Ids, Record, Records
-from streamod.core.traits import STARTED
+from streamod.core.batch import STARTED
 from streamod.jit.activity_kernel import note_sample
 from streamod.jit.compile import scanning_kernel, step
 

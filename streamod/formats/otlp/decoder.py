@@ -20,11 +20,11 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import AGGREGATION_TEMPORALITY_C
 from opentelemetry.proto.resource.v1 import resource_pb2
 
 from streamod.core.arrays import Indices, Records
-from streamod.core.batch import Export, Rejection, Samples, salt
+from streamod.core.batch import STARTED, Export, Rejection, Samples, salt
 from streamod.core.errors import InputError, TooLargeError
-from streamod.core.series import Series
+from streamod.core.metadata import traits_for
+from streamod.core.series import Series, exported_series
 from streamod.core.text import excerpt
-from streamod.core.traits import STARTED, Exported, traits_for
 from streamod.formats.otlp.kernel import FIRST_QUANTILE, NAMELESS, PLACE, POINT, scan
 from streamod.formats.points.kernel import COUNT, MAX_SERIES_BYTES
 from streamod.formats.points.samples import INVALID_SERIES, MAX_LABEL_BYTES, MAX_SAMPLES, SUFFIXES, reject_unusable
@@ -117,7 +117,7 @@ class _Naming:
             name += SUFFIXES[part]
             for unwanted in self._ignore:
                 labels.pop(unwanted, None)
-            found.append(Exported.of(name, labels, traits_for(name, is_counter)))
+            found.append(exported_series(name, labels, traits_for(name, is_counter)))
         return found
 
     def _family(self, resource_number: int, scope_number: int, number: int) -> tuple[str, dict[str, str], bool, Any]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamod.core.arrays import Bytes, Record, Records
-from streamod.core.traits import GONE
+from streamod.core.batch import GONE
 from streamod.formats.points.kernel import COUNT, SUM, WHOLE, mix
 from streamod.formats.points.protobuf_kernel import FIXED64, NESTED, VARINT, as_double, next_field
 from streamod.jit.compile import scanning_kernel, step

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamod.core.arrays import Fingerprints
 from streamod.core.batch import is_among, salt
-from streamod.core.traits import COUNTER, traits_for
+from streamod.core.metadata import COUNTER, traits_for
 from streamod.formats.points.kernel import print_of_all
 
 # In the order in which remote write numbers them.

@@ -8,8 +8,8 @@ import numpy as np
 
 from streamod.core.arrays import Indices, Records
 from streamod.core.batch import Export, Samples, salt
-from streamod.core.series import Series
-from streamod.core.traits import Exported, traits_for
+from streamod.core.metadata import traits_for
+from streamod.core.series import Series, exported_series
 from streamod.formats.base import Rejects
 from streamod.formats.points.kernel import MAX_SERIES_BYTES
 from streamod.formats.points.metric_types import TYPES, MetricTypes, is_counter
@@ -48,7 +48,7 @@ class Points:
             for unwanted in ("__name__", *self.ignore):
                 labels.pop(unwanted, None)
             counter = is_counter(name, TYPES[kind]) if 0 < kind < len(TYPES) else self.types.counter(name)
-            found.append(Exported.of(name, labels, traits_for(name, counter)))
+            found.append(exported_series(name, labels, traits_for(name, counter)))
         return found
 
 

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from streamod.core import metadata as marks
 from streamod.core.arrays import Flags, Floats, Indices
 from streamod.core.batch import Samples, salt
-from streamod.core.metadata import AnnotatedSeries, SeriesMetadata
-from streamod.core.series import Series
+from streamod.core.metadata import Event, SeriesMetadata
+from streamod.core.series import Series, with_metadata
 from streamod.core.text import excerpt
 from streamod.formats.base import Block, Decoder, Rejects
 from streamod.formats.statsd import kernel as scanner
@@ -18,7 +17,7 @@ from streamod.formats.table.reader import reject_values
 from streamod.formats.table.times import from_unix
 from streamod.jit.words_kernel import count_byte
 
-_EVENTS = (marks.COUNTER, marks.GAUGE, marks.GAUGE_CHANGE, marks.TIMER, marks.SET)  # by the scanner's kinds
+_EVENTS = (Event.COUNTER, Event.GAUGE, Event.GAUGE_CHANGE, Event.TIMER, Event.SET)  # by the scanner's kinds
 _HASH_SHIFT = np.uint64(12)  # leaves the bits that a float holds
 _SIGNALFX = re.compile(r"([^,;#[]*)\[([^]=]+=[^]]*)\](.*)")
 _LIBRATO = re.compile(r"([^,;#]*)#([^,;=]+=.*)")
@@ -57,7 +56,7 @@ class StatsdDecoder(Decoder):
         def identify(rows: Indices, columns: Indices) -> list[Series]:
             written = names.strings(lines[rows]), tags.strings(lines[rows]), kind[rows].tolist(), columns.tolist()
             return [
-                self._series(name, tag_list, marks.UNSENT if column else _EVENTS[event])
+                self._series(name, tag_list, Event.UNSENT if column else _EVENTS[event])
                 for name, tag_list, event, column in zip(*written, strict=True)
             ]
 
@@ -83,7 +82,7 @@ class StatsdDecoder(Decoder):
         listed = (tag.removeprefix("#").partition(":") for tag in tag_list.split(","))
         labels |= {key: text if colon else "true" for key, colon, text in listed}
         kept = {key: text for key, text in labels.items() if key and text and key not in self.options.ignore}
-        return AnnotatedSeries.of(first, kept, SeriesMetadata(event, self.options.flush_interval))
+        return with_metadata(first, kept, SeriesMetadata(event, self.options.flush_interval))
 
 
 def _weights(rates: Spans, rejects: Rejects) -> Floats:

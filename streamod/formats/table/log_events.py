@@ -7,11 +7,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from streamod.core import metadata
 from streamod.core.arrays import Flags, Floats, Ids, Indices
 from streamod.core.batch import Samples, salt
-from streamod.core.metadata import STATUS_CLASS, STATUS_CLASSES, AnnotatedSeries, SeriesMetadata
-from streamod.core.series import Series
+from streamod.core.metadata import STATUS_CLASS, STATUS_CLASSES, Event, SeriesMetadata
+from streamod.core.series import Series, with_metadata
 from streamod.core.zones import RepeatedHour
 from streamod.formats.base import Place
 from streamod.formats.clocks import Clock
@@ -41,7 +40,7 @@ class LogTable:
     def __init__(self, options: FieldOptions, clock: Clock, sizes: Collection[str] = ()) -> None:
         """The fields in `sizes` get no default window, unless `values` lists them."""
         self._options = options
-        self._events = dict.fromkeys(set(sizes) - set(options.values or ()), metadata.SIZE) | {LINES: metadata.LINE}
+        self._events = dict.fromkeys(set(sizes) - set(options.values or ()), Event.SIZE) | {LINES: Event.LINE}
         self._labels = {name.lower() for name in options.labels}
         values = None if options.values is None else [*options.values, LINES]
         self.table = Table(options.model_copy(update={"values": values}), clock, " ", in_log=True)
@@ -58,10 +57,7 @@ class LogTable:
 
         def name_events(rows: Indices, metrics: Indices) -> list[Series]:
             found = identify(rows, metrics)
-            return [
-                AnnotatedSeries.of(*each, SeriesMetadata(events.get(each.name, metadata.FIELD), WINDOW))
-                for each in found
-            ]
+            return [with_metadata(*each, SeriesMetadata(events.get(each.name, Event.FIELD), WINDOW)) for each in found]
 
         prints = samples.column_prints + salt(f"log {sorted(events)}")
         return replace(samples, column_prints=prints, identify=name_events)

@@ -11,11 +11,10 @@ import numpy as np
 import orjson
 from pydantic import Field
 
-from streamod.core.batch import Samples
+from streamod.core.batch import GONE, Samples
 from streamod.core.durations import format_duration
 from streamod.core.settings import Duration, Interval
 from streamod.core.text import printable
-from streamod.core.traits import GONE
 from streamod.net.client import ClientSettings, HttpClient, HttpError, Url
 from streamod.sources.base import Feed, Source
 from streamod.sources.exported import ExportedSourceSettings

@@ -12,8 +12,8 @@ import orjson
 from streamod.core.arrays import Floats, Indices
 from streamod.core.batch import Export, Rejection, Samples, salt
 from streamod.core.errors import InputError
-from streamod.core.series import Series
-from streamod.core.traits import DECLARED, DETAIL, Exported, traits_for
+from streamod.core.metadata import DECLARED, DETAIL, traits_for
+from streamod.core.series import Series, exported_series
 from streamod.formats.points.metric_types import MetricTypes
 from streamod.formats.points.samples import reject_unusable
 from streamod.formats.prometheus.query_range import Matrix, read_matrix
@@ -152,11 +152,11 @@ class RangeQuery:
     def _series(self, metric: dict[str, str], types: MetricTypes) -> Series:
         labels = {label: text for label, text in metric.items() if label != "__name__" and label not in self._ignore}
         if not (name := metric.get("__name__")):  # the result of a function, which is no counter whatever its name
-            return Exported.of(self._name or " ".join(self._query.split())[:_LONGEST_NAME], labels, DECLARED)
+            return exported_series(self._name or " ".join(self._query.split())[:_LONGEST_NAME], labels, DECLARED)
         traits = traits_for(name, types.counter(name))
         if name in self._words:  # asked for by name, and not by a pattern
-            return Exported.of(self._name or name, labels, traits & ~DETAIL)
-        return Exported.of(name, labels, traits)
+            return exported_series(self._name or name, labels, traits & ~DETAIL)
+        return exported_series(name, labels, traits)
 
     @cached_property
     def _types(self) -> MetricTypes:

@@ -10,10 +10,9 @@ import numpy as np
 from pydantic import BeforeValidator, Field, field_validator
 
 from streamod.core.arrays import Floats, Indices
-from streamod.core.batch import Export, Samples, salt
+from streamod.core.batch import GONE, Export, Samples, salt
 from streamod.core.series import Series
 from streamod.core.settings import Address, Interval
-from streamod.core.traits import GONE
 from streamod.formats.options import FieldOptions
 from streamod.formats.reader import LineReader, Stream
 from streamod.net.bodies import MAX_UNPACKED_BYTES

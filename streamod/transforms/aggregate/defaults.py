@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from streamod.core import metadata as marks
 from streamod.core.batch import Batch
-from streamod.core.metadata import STATUS_CLASS, metadata_of
+from streamod.core.metadata import LOG_EVENTS, STATUS_CLASS, Event
 from streamod.core.report import Report
 from streamod.core.series import Series
 from streamod.core.stage import Output
@@ -13,7 +12,6 @@ from streamod.transforms.aggregate.timelines import Plan
 from streamod.transforms.aggregate.transform import (
     FILL,
     LATENESS,
-    OF_LOGS,
     AggregateSettings,
     class_groups,
     has_status_class,
@@ -26,15 +24,15 @@ _IN_FLIGHT = 1.0  # seconds that a flush waits for events that are dated but not
 _STATS = (kernel.COUNT, kernel.SUM, kernel.MEAN, _P95, kernel.LAST, kernel.DISTINCT)
 _TIMINGS = {kernel.COUNT: "_count", kernel.MEAN: "_mean", _P95: "_p95"}
 _SUFFIXES = {
-    marks.LINE: {kernel.COUNT: "_count"},
-    marks.FIELD: {_P95: "_p95"},
-    marks.SIZE: {},
-    marks.COUNTER: {kernel.SUM: ""},
-    marks.GAUGE: {kernel.LAST: ""},
-    marks.GAUGE_CHANGE: {kernel.LAST: ""},
-    marks.TIMER: _TIMINGS,
-    marks.UNSENT: _TIMINGS,
-    marks.SET: {kernel.DISTINCT: ""},
+    Event.LINE: {kernel.COUNT: "_count"},
+    Event.FIELD: {_P95: "_p95"},
+    Event.SIZE: {},
+    Event.COUNTER: {kernel.SUM: ""},
+    Event.GAUGE: {kernel.LAST: ""},
+    Event.GAUGE_CHANGE: {kernel.LAST: ""},
+    Event.TIMER: _TIMINGS,
+    Event.UNSENT: _TIMINGS,
+    Event.SET: {kernel.DISTINCT: ""},
 }
 _CLASSES = "12345"
 _LOG_WAIT = 120.0  # less than an aggregate's, since most logs have one sender
@@ -48,17 +46,17 @@ class EventWindows(Windows):
         self._aggregates = [settings for settings in transforms if isinstance(settings, AggregateSettings)]
         self._left_out = {label for settings in self._aggregates for label in settings.own_labels()}
 
-    def claim(self, series: Series) -> str | None:
+    def consumes(self, series: Series) -> str | None:
         """The status classes that an aggregate counts in its place, as digits."""
-        mark = metadata_of(series)
+        mark = series.metadata
         if not mark.event:
             return None
-        if mark.claims:
-            return mark.claims[self.outlet.position]
-        if mark.event not in OF_LOGS:
-            return None if any(settings.claim(series) is not None for settings in self._aggregates) else ""
+        if mark.consumed_as:
+            return mark.consumed_as[self.downstream.position]
+        if mark.event not in LOG_EVENTS:
+            return None if any(settings.consumes(series) is not None for settings in self._aggregates) else ""
         replaced = {digit for settings in self._aggregates for digit in self._replaced_by(settings, series)}
-        if replaced and not (mark.event == marks.LINE and has_status_class(series) and len(replaced) < len(_CLASSES)):
+        if replaced and not (mark.event == Event.LINE and has_status_class(series) and len(replaced) < len(_CLASSES)):
             return None
         return "".join(sorted(replaced))
 
@@ -66,18 +64,18 @@ class EventWindows(Windows):
         return list(self._labels(series))
 
     def plan(self, series: Series) -> Plan | None:
-        if (replaced := self.claim(series)) is None:
+        if (replaced := self.consumes(series)) is None:
             return None
-        event, every = metadata_of(series)[:2]
+        event, every = series.metadata[:2]
         if not (names := {_STATS.index(stat): series.name + suffix for stat, suffix in _SUFFIXES[event].items()}):
             return None
         labels = self._labels(series)
         plan = Plan(Series(series.name, labels), every, min(every / 10, _IN_FLIGHT), [labels], 0, names, flushed=True)
-        if event not in OF_LOGS:
+        if event not in LOG_EVENTS:
             return plan
         if has_status_class(series):
             digit, digits = labels.pop(STATUS_CLASS)[0], "".join(each for each in _CLASSES if each not in replaced)
-            if event == marks.LINE:
+            if event == Event.LINE:
                 own = digits.index(digit) if digit in digits else None
                 plan = plan._replace(groups=class_groups(labels, digits), own=own)
         return plan._replace(lateness=min(every, LATENESS), flushed=False, wait=_LOG_WAIT, merges=True, is_log=True)
@@ -87,7 +85,7 @@ class EventWindows(Windows):
         return super().make(batch, report) if self.timeline_slots else None
 
     def _labels(self, series: Series) -> dict[str, str]:
-        left_out = self._left_out if metadata_of(series).event in OF_LOGS else ()
+        left_out = self._left_out if series.metadata.event in LOG_EVENTS else ()
         return {name: text for name, text in series.labels.items() if name not in left_out}
 
     def _replaced_by(self, settings: AggregateSettings, series: Series) -> str:
@@ -95,13 +93,13 @@ class EventWindows(Windows):
         match = settings.match
         if not match.labels:
             return _CLASSES if match.matches(series) else ""
-        suffixes = _SUFFIXES[metadata_of(series).event].values()
+        suffixes = _SUFFIXES[series.metadata.event].values()
         if not (match.names(series.name) and any(f"_{stat}" in suffixes for stat in settings.stats)):
             return ""
         theirs = {*series.labels} - {STATUS_CLASS} | {*match.labels} if settings.by is None else {*settings.by}
         ours = {*self._labels(series)}
-        if metadata_of(series).event != marks.LINE:
+        if series.metadata.event != Event.LINE:
             ours.discard(STATUS_CLASS)
         if theirs != ours:
             return ""
-        return (settings.claim(series) or "") if STATUS_CLASS in ours else _CLASSES
+        return (settings.consumes(series) or "") if STATUS_CLASS in ours else _CLASSES

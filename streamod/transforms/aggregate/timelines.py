@@ -9,7 +9,7 @@ import orjson
 
 from streamod.core.arrays import Ids, Records, State
 from streamod.core.batch import NewSeries
-from streamod.core.metadata import GAUGE_CHANGE, UNSENT, metadata_of
+from streamod.core.metadata import Event
 from streamod.core.series import Series, Slots
 from streamod.core.stage import Aggregator
 from streamod.core.stored import Stored
@@ -85,19 +85,20 @@ class Timelines(Aggregator):
     def wants(self, series: Series) -> bool:
         plan = self.plan(series)
         return plan is not None and (
-            any(map(self.outlet.wants, plan.outputs())) or any(self.outlet.wants(each, True) for each in plan.pulses())
+            any(map(self.downstream.wants, plan.outputs()))
+            or any(self.downstream.wants(each, True) for each in plan.pulses())
         )
 
     def cost(self, series: Series, shared: dict[bytes, int]) -> int:
         if (plan := self.plan(series)) is None:
             return 0
-        costs = [self.outlet.cost(each, shared) for each in plan.outputs()]
-        costs.append(next(filter(None, (self.outlet.cost(each, shared, True) for each in plan.pulses())), 0))
+        costs = [self.downstream.cost(each, shared) for each in plan.outputs()]
+        costs.append(next(filter(None, (self.downstream.cost(each, shared, True) for each in plan.pulses())), 0))
         if not any(costs):
             return 0
         if not plan.is_refused and self.timeline_slots.find(key := plan.key()) is None:
             outputs = sum(cost + _OUTPUT_BYTES + len(key) for cost in costs if cost)
-            shared[b"%d%b" % (self.outlet.position, key)] = self._bytes(plan, key) + outputs
+            shared[b"%d%b" % (self.downstream.position, key)] = self._bytes(plan, key) + outputs
         return self.series_bytes
 
     def shared_bytes(self) -> int:
@@ -115,13 +116,17 @@ class Timelines(Aggregator):
         used = np.fromiter(map(bool, self.timeline_slots.keys), bool)
         self._free(np.flatnonzero(used & (lines["members"][: len(used)] == 0)).astype(np.int32))
 
-    def adopt(self, new_series: NewSeries) -> None:
+    def register(self, new_series: NewSeries) -> None:
         self.state.reserve(new_series.id_limit)
         new: dict[int, Plan] = {}
         for member, series in zip(new_series.ids.tolist(), new_series.series, strict=True):
             if not self.state["members"]["timeline"][member] and (plan := self.plan(series)):
-                event = metadata_of(series).event
-                self.state["members"][member] = *self._join(plan, new), event == GAUGE_CHANGE, event == UNSENT
+                event = series.metadata.event
+                self.state["members"][member] = (
+                    *self._join(plan, new),
+                    event == Event.GAUGE_CHANGE,
+                    event == Event.UNSENT,
+                )
         if new:
             self._name_outputs(new)
 
@@ -189,7 +194,7 @@ class Timelines(Aggregator):
         return slot + 2 * line + len(plan.groups) * group
 
     def _name_outputs(self, new: dict[int, Plan]) -> None:
-        ids = self.outlet.admit([series for plan in new.values() for series in plan.outputs()])
+        ids = self.downstream.admit([series for plan in new.values() for series in plan.outputs()])
         groups = iter(self._groups_of(np.array(list(new), np.int32)).tolist())
         places = [
             (group, column)
@@ -201,9 +206,9 @@ class Timelines(Aggregator):
         pulses = {
             row: wanted
             for row, plan in new.items()
-            if (wanted := next((each for each in plan.pulses() if self.outlet.wants(each, True)), None))
+            if (wanted := next((each for each in plan.pulses() if self.downstream.wants(each, True)), None))
         }
-        ids = self.outlet.admit(list(pulses.values()), True)
+        ids = self.downstream.admit(list(pulses.values()), True)
         self.timelines["timelines"]["pulse"][list(pulses)] = np.maximum(ids + 1, 0)
 
     def _left_empty(self, ids: Ids) -> Ids:

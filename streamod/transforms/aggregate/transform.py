@@ -7,9 +7,8 @@ from typing import Self
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
-from streamod.core import metadata as marks
 from streamod.core.errors import suggest
-from streamod.core.metadata import STATUS_CLASS, STATUS_CLASSES, metadata_of
+from streamod.core.metadata import LOG_EVENTS, STATUS_CLASS, STATUS_CLASSES, Event
 from streamod.core.series import Series
 from streamod.core.settings import Duration, Interval
 from streamod.core.stage import Transform
@@ -25,9 +24,8 @@ WAITED_WINDOWS = 10
 MOST_OPEN_WINDOWS = 64
 _STATS = {"count": kernel.COUNT, "sum": kernel.SUM, "mean": kernel.MEAN, "min": kernel.MIN, "max": kernel.MAX}
 _QUANTILE = re.compile(r"p(\d\d?(?:\.\d{1,4})?)|p(999+)")
-OF_LOGS = (marks.LINE, marks.FIELD, marks.SIZE)
 _BUCKET_LABELS = ("le", "vmrange")
-_FLUSHED_FIRST = (marks.GAUGE, marks.GAUGE_CHANGE, marks.SET)  # their raw values mean nothing
+_FLUSHED_FIRST = (Event.GAUGE, Event.GAUGE_CHANGE, Event.SET)  # their raw values mean nothing
 
 
 def statistic(name: str) -> float:
@@ -88,9 +86,9 @@ class AggregateSettings(TransformSettings):
         """The fields of a log that are labels only because aggregates ask for them."""
         return self._own_labels
 
-    def claim(self, series: Series) -> str | None:
+    def consumes(self, series: Series) -> str | None:
         """The status classes that are counted beside this series, as digits, or "" for a series that has none."""
-        if metadata_of(series).event in _FLUSHED_FIRST:
+        if series.metadata.event in _FLUSHED_FIRST:
             return None
         if not has_status_class(series):
             return "" if self.match.chooses(series) else None
@@ -99,7 +97,7 @@ class AggregateSettings(TransformSettings):
 
 
 def has_status_class(series: Series) -> bool:
-    return bool(metadata_of(series).event) and series.labels.get(STATUS_CLASS) in STATUS_CLASSES
+    return bool(series.metadata.event) and series.labels.get(STATUS_CLASS) in STATUS_CLASSES
 
 
 def class_groups(labels: dict[str, str], digits: str) -> list[dict[str, str]]:
@@ -117,15 +115,15 @@ class Aggregate(Windows):
         ring = math.ceil(round(self._lateness * 1e6) / round(settings.every * 1e6)) + 1
         super().__init__([statistic(name) for name in settings.stats], ring, settings.fill)
 
-    def claim(self, series: Series) -> str | None:
-        claims = metadata_of(series).claims
-        return claims[self.outlet.position] if claims else self._settings.claim(series)
+    def consumes(self, series: Series) -> str | None:
+        consumed_as = series.metadata.consumed_as
+        return consumed_as[self.downstream.position] if consumed_as else self._settings.consumes(series)
 
     def labels_needed(self, series: Series) -> list[str] | None:
         return None if self._is_refused(series) else self._settings.by
 
     def plan(self, series: Series) -> Plan | None:
-        digits, settings = self.claim(series), self._settings
+        digits, settings = self.consumes(series), self._settings
         if digits is None:
             return None
         labels = {name: text for name, text in series.labels.items() if settings.by is None or name in settings.by}
@@ -141,11 +139,11 @@ class Aggregate(Windows):
         plan = Plan(
             Series(series.name, labels), settings.every, self._lateness, groups, own if own >= 0 else None, names
         )
-        event = metadata_of(series).event
+        event = series.metadata.event
         return plan._replace(
             wait=self._wait,
-            merges=settings.by is not None or event in OF_LOGS,
-            is_log=event in OF_LOGS and settings.lateness is None,
+            merges=settings.by is not None or event in LOG_EVENTS,
+            is_log=event in LOG_EVENTS and settings.lateness is None,
             is_refused=self._is_refused(series),
         )
 

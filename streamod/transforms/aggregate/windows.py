@@ -135,7 +135,7 @@ class Windows(Timelines):
         return Output(_joined(parts, batch.arrival), np.concatenate(positions))
 
     def _rejection(self, reason: str, problem: str, lost: Batch, size: int) -> Rejection:
-        name = self.outlet.namer()
+        name = self.downstream.namer()
 
         def describe(n: int) -> str:
             n = min(n, len(lost.ids) - 1)

@@ -73,19 +73,19 @@ class Derive(Aggregator):
     def touches(self, series: Series) -> bool:
         return self.router.wants(series)
 
-    def claim(self, series: Series) -> str | None:
+    def consumes(self, series: Series) -> str | None:
         return "" if series.name == self._settings.name and self._settings.match.matches(series) else None
 
     def wants(self, series: Series) -> bool:
-        return self.router.wants(series) and self.outlet.wants(self.router.group_of(series))
+        return self.router.wants(series) and self.downstream.wants(self.router.group_of(series))
 
-    def adopt(self, new_series: NewSeries) -> None:
-        self.router.adopt(new_series)
+    def register(self, new_series: NewSeries) -> None:
+        self.router.register(new_series)
         self.state.reserve(len(self.slots.keys))
         links = np.unique(self.router.state["slot"][new_series.ids])
         slots = links[links > 0] - 1
         if (slots := slots[self.state["output"][slots] == 0]).size:
-            ids = self.outlet.admit([Series.from_key(self.slots.keys[slot]) for slot in slots.tolist()])
+            ids = self.downstream.admit([Series.from_key(self.slots.keys[slot]) for slot in slots.tolist()])
             self.state["output"][slots] = np.maximum(ids + 1, 0)
 
     def make(self, batch: Batch, report: Report) -> Output | None:

@@ -32,7 +32,7 @@ class Rate(Transform):
     def touches(self, series: Series) -> bool:
         return self._match.matches(series)
 
-    def adopt(self, new_series: NewSeries) -> None:
+    def register(self, new_series: NewSeries) -> None:
         self.state.reserve(new_series.id_limit)
         chosen = np.array([self._match.matches(series) for series in new_series.series], bool) & ~new_series.is_rate
         self.state["counters"]["chosen"][new_series.ids] = chosen

@@ -9,10 +9,10 @@ import pytest
 
 from streamod.checkpoint.archive import Checkpoint
 from streamod.config.load import parse_config
-from streamod.core.batch import Arrival, Export, Samples
-from streamod.core.series import Series
+from streamod.core.batch import GONE, Arrival, Export, Samples
+from streamod.core.metadata import traits_for
+from streamod.core.series import Series, exported_series
 from streamod.core.stage import Resumption
-from streamod.core.traits import GONE, Exported, traits_for
 from streamod.engine.heartbeats import senders
 from streamod.runtime.assembly import assemble
 from tests.support.replay import START
@@ -36,7 +36,7 @@ class Live:
             rows = sent(self.now - START)
             for source in self.sources:
                 if own := rows.get(source) if isinstance(rows, dict) else rows:
-                    series = [Exported.of(*r[:2], traits_for(r[0])) if exported else Series(*r[:2]) for r in own]
+                    series = [exported_series(*r[:2], traits_for(r[0])) if exported else Series(*r[:2]) for r in own]
                     samples = Samples.of(
                         series, np.full(len(own), self.now, float), np.array([r[2] for r in own], float)
                     )

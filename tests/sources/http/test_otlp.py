@@ -14,9 +14,10 @@ from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import Resource
 
+from streamod.core.batch import GONE, STARTED
 from streamod.core.errors import InputError
+from streamod.core.metadata import COUNTER
 from streamod.core.series import Series
-from streamod.core.traits import COUNTER, GONE, STARTED
 from streamod.formats.otlp.decoder import parse_request, to_samples
 from tests.support.collector import running
 from tests.support.damage import damaged
@@ -48,7 +49,10 @@ def described(samples):
     """(name, labels, whether a counter, value) of each sample."""
     rows = np.arange(len(samples.times))
     series = samples.identify(rows, rows * 0)
-    return [(*each, bool(each.traits & COUNTER), value) for each, (value,) in zip(series, samples.values, strict=True)]
+    return [
+        (*each, bool(each.metadata.traits & COUNTER), value)
+        for each, (value,) in zip(series, samples.values, strict=True)
+    ]
 
 
 KINDS = [

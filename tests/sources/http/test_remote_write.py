@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.wire import HEADERS, WriteRequest, packed, write_request
+from streamod.core.batch import GONE
 from streamod.core.errors import InputError, TooLargeError
 from streamod.core.series import Series
-from streamod.core.traits import GONE
 from streamod.formats.prometheus.remote_write import WriteDecoder
 from streamod.sources.http.inbox import merged
 from tests.support.collector import running

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamod.config.load import parse_config
+from streamod.core.batch import GONE
 from streamod.core.errors import InputError
-from streamod.core.traits import GONE
 from streamod.formats.prometheus.query_range import read_matrix
 from streamod.sources.prometheus import query as prometheus
 from tests.support.collector import running

@@ -1,6 +1,6 @@
 import gzip
 
-from streamod.core.traits import GONE
+from streamod.core.batch import GONE
 from tests.support.collector import running
 from tests.support.programs import eventually
 from tests.support.receiver import Receiver

@@ -227,10 +227,10 @@ def test_training_data_passes_through_it(tmp_path):
     assert [alert["name"] for alert in replay.alerts] == ["x_mean"]
 
 
-def test_adopting_known_series_again_changes_nothing():
+def test_registering_known_series_again_changes_nothing():
     replay = transformed(aggregate(by=[]), limits={"idle": "1h"}).send(at(0, 1, labels={"host": "a"}), now=1000)
     table = replay.engine.table
-    replay.engine.chain.adopt(table.new_series(np.arange(len(table.ids), dtype=np.int32)))
+    replay.engine.topology.register(table.new_series(np.arange(len(table.ids), dtype=np.int32)))
     assert values(replay.tick(1020)) == {"x_count": [2]}
     assert len(replay.tick(9000).engine.table.ids) == 0
 
