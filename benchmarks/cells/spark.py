@@ -124,14 +124,14 @@ def measure(scratch: Path) -> Iterator[Ratio | Figure]:
         print("skipped: pip install '.[spark]'", file=sys.stderr)
         return
     from streamod.spark import detect
-    from streamod.spark.session import start_session, suit_to_buckets
+    from streamod.spark.session import configure_for_buckets, start_session
 
     large = write_batches(scratch / "large", SERIES, BATCH)
     huge = write_batches(scratch / "huge", SERIES, HUGE_BATCH, 1 + COUNTED)
     wide = write_batches(scratch / "wide", MANY_SERIES, MANY_SERIES)
     session = start_session("local[2]", PROPERTIES)
     try:
-        suit_to_buckets(session, BUCKETS)
+        configure_for_buckets(session, BUCKETS)
         ours = {
             kind: through_dataframes(session, scratch / kind, large, partial(detect, config=config, buckets=BUCKETS))
             for kind, config in CONFIGS.items()

@@ -15,7 +15,7 @@ from streamod.evaluation.labelling import Labelling, mention_answers, without_an
 from streamod.evaluation.recorder import Recorder
 from streamod.evaluation.replay import Progress, Replay
 from streamod.evaluation.result import Backtest
-from streamod.evaluation.scorecard import judge
+from streamod.evaluation.scorecard import evaluate
 from streamod.evaluation.series_index import days_covered
 from streamod.runtime.assembly import build_engine
 
@@ -54,13 +54,13 @@ def run_backtest(
         for alert in report.alerts:
             recorders[alert.detector].add_alert(alert)
         for name, slots in report.released.items():
-            recorders[name].roster.release(slots)
+            recorders[name].series_index.release(slots)
         if on_alerts:
             on_alerts(report.alerts)
 
     replay.run(engine, on_samples, on_report)
     mention_answers(answers, labelling is not None)
-    days = days_covered(each.roster.spans() for each in recorders.values())
+    days = days_covered(each.series_index.spans() for each in recorders.values())
     days = days or days_covered([np.array([[replay.start, replay.end]])])
     results = [recorder.result(days) for recorder in recorders.values()]
     if labelling and not any(result.traces for result in results):
@@ -69,7 +69,7 @@ def run_backtest(
         truth = labelling.truth([trace.series for each in results for trace in each.traces], replay.start, replay.end)
         for result in results:
             if result.traces:
-                judge(result, truth)
+                evaluate(result, truth)
         if not any(each.measures and each.measures.events.found + each.measures.events.missed for each in results):
             log.warning("no labelled anomaly lies in the judged rows; the first rows of each series are for learning")
     totals = replay.samples, len(engine.table.ids), replay.rejected

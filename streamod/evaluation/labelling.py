@@ -54,7 +54,7 @@ class Labelling:
         if not self._rows.seen:
             raise InputError(f"--labels: {self.column!r} is neither a file nor a field of the input's rows")
         truth = self._rows.truth()
-        if all((claim.rows > 0).all() for claim in truth.claims):
+        if all((annotation.rows > 0).all() for annotation in truth.annotations):
             raise InputError(
                 f"--labels: {self.column!r} marks every row as anomalous; if it identifies series, use --label-fields"
             )

@@ -101,18 +101,18 @@ def nab_score(series: Iterable[tuple[Indices, Indices]]) -> float:
 
 def roc_auc(anomalous: Flags, scores: Floats) -> float:
     """The chance that an anomalous row outscores a normal one. A tie counts half, and no score ranks lowest."""
-    hits, others = _tally(anomalous, scores)
+    hits, others = _counts_by_score(anomalous, scores)
     outscored = others.sum() - others.cumsum() + others / 2
     return _share(hits @ outscored, hits.sum() * others.sum())
 
 
 def average_precision(anomalous: Flags, scores: Floats) -> float:
     """The mean, over anomalous rows, of the share of anomalies among the rows that score at least as high."""
-    hits, others = _tally(anomalous, scores)
+    hits, others = _counts_by_score(anomalous, scores)
     return _share(hits @ (hits.cumsum() / (hits + others).cumsum()), hits.sum())
 
 
-def _tally(anomalous: Flags, scores: Floats) -> tuple[Floats, Floats]:
+def _counts_by_score(anomalous: Flags, scores: Floats) -> tuple[Floats, Floats]:
     """How many anomalous and normal rows have each score, from the highest down."""
     _, rank = np.unique(np.where(np.isnan(scores), np.inf, -scores), return_inverse=True)
     return np.bincount(rank, anomalous).astype(float), np.bincount(rank, ~anomalous).astype(float)

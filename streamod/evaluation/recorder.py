@@ -10,7 +10,7 @@ from streamod.core.arrays import Floats, Ids
 from streamod.core.report import Scored
 from streamod.core.series import Series
 from streamod.detectors.base import DetectorSettings
-from streamod.evaluation.result import RAISED, DetectorResult, Incident, Noisy, TopSample, Trace
+from streamod.evaluation.result import RAISED, DetectorResult, Incident, NoisySeries, TopSample, Trace
 from streamod.evaluation.series_index import SeriesIndex, group_rows
 
 
@@ -18,7 +18,7 @@ class Recorder:
     def __init__(self, settings: DetectorSettings, top: int, keep_rows: bool, keep_band: bool) -> None:
         """Without `keep_rows` it keeps only totals and the `top` of each list, so its memory stays flat."""
         self._settings, self._top, self._keep_rows, self._keep_band = settings, top, keep_rows, keep_band
-        self.roster = SeriesIndex()
+        self.series_index = SeriesIndex()
         self._scored = self._critical = 0
         self._top_samples: list[TopSample] = []
         self._counts = Counter[bytes]()
@@ -30,7 +30,7 @@ class Recorder:
         self._columns: dict[str, list[Floats]] = {}
 
     def add_rows(self, scored: Scored) -> None:
-        numbers, scores = self.roster.enter(scored), scored.verdicts["score"].copy()
+        numbers, scores = self.series_index.enter(scored), scored.verdicts["score"].copy()
         self._scored += len(scores) - int(np.count_nonzero(np.isnan(scores)))
         self._note_highest(scored, scores)
         if self._keep_rows:
@@ -61,11 +61,11 @@ class Recorder:
     def result(self, days: float) -> DetectorResult:
         incidents = [*self._closed, *self._open.values()]
         incidents = sorted(incidents, key=_firing_order) if self._keep_rows else worst_incidents(incidents, self._top)
-        noisiest = [Noisy(Series.from_key(key), count) for key, count in self._counts.most_common(self._top)]
+        noisiest = [NoisySeries(Series.from_key(key), count) for key, count in self._counts.most_common(self._top)]
         return DetectorResult(
             name=self._settings.name,
             type=self._settings.type,
-            series=len(self.roster.numbers),
+            series=len(self.series_index.numbers),
             scored=self._scored,
             incident_count=self._counts.total(),
             critical_count=self._critical,
@@ -92,12 +92,14 @@ class Recorder:
         self._top_samples = sorted(self._top_samples, key=lambda sample: -sample.score)[: self._top]
 
     def _traces(self) -> list[Trace]:
-        order, starts = group_rows(np.concatenate(self._numbers), len(self.roster.numbers))
+        order, starts = group_rows(np.concatenate(self._numbers), len(self.series_index.numbers))
         parts = {name: np.split(np.concatenate(self._columns.pop(name))[order], starts) for name in list(self._columns)}
         unkept = dict.fromkeys(("values", "expected", "lower", "upper"), np.empty(0)) | {"features": self._features}
         return [
-            Trace(self.roster.series(number), **unkept | {name: columns[number] for name, columns in parts.items()})  # type: ignore[arg-type]
-            for number in range(len(self.roster.numbers))
+            Trace(
+                self.series_index.series(number), **unkept | {name: columns[number] for name, columns in parts.items()}
+            )  # type: ignore[arg-type]
+            for number in range(len(self.series_index.numbers))
         ]
 
 

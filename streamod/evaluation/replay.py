@@ -27,7 +27,7 @@ class Replay:
         self._sources = sources
         self._progress = progress
         self._status = Status()
-        self._tally = RunTotals(self._status)
+        self._totals = RunTotals(self._status)
         self.inputs: list[str] = []
         self.complete = True
         self.start, self.end = np.inf, -np.inf
@@ -58,7 +58,7 @@ class Replay:
                 publish(report)
 
         def publish(report: Report) -> None:
-            self._tally.count("", report)
+            self._totals.count("", report)
             on_report(report)
 
         with closing(Intake(handle, threading.Event())) as intake:
@@ -74,7 +74,7 @@ class Replay:
             self.complete = not any(feed.failed for feed in intake.feeds.values())
         publish(engine.finish())
         if not self.samples:
-            cause = self._tally.first_rejection or ("the input is empty" if self.complete else "")
+            cause = self._totals.first_rejection or ("the input is empty" if self.complete else "")
             raise InputError(": ".join(filter(None, ["no sample could be read", cause])))
-        for doubt in engine.diagnostics():
-            log.warning("%s", printable(doubt))
+        for diagnostic in engine.diagnostics():
+            log.warning("%s", printable(diagnostic))

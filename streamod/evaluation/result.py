@@ -84,7 +84,7 @@ class Incident:
         return self.alerts[0].causes or []
 
 
-class Noisy(NamedTuple):
+class NoisySeries(NamedTuple):
     series: Series
     incidents: int
 
@@ -124,7 +124,7 @@ class DetectorResult:
     critical_count: int  # incidents that were critical at some time
     days: float  # as in `Backtest`
     incidents: list[Incident]  # in the order of firing; unless everything is kept, only the worst few
-    noisiest: list[Noisy]  # the first few
+    noisiest: list[NoisySeries]  # the first few
     top_samples: list[TopSample]  # the first few
     resolutions: dict[str, int] = field(default_factory=dict)  # how many incidents ended in each way, or are "open"
     traces: list[Trace] = field(default_factory=list)  # only if everything is kept

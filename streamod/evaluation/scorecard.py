@@ -8,7 +8,7 @@ from streamod.core.arrays import Flags, Floats, Indices
 from streamod.evaluation import measures
 from streamod.evaluation.measures import TOLERANCE, EventCounts
 from streamod.evaluation.result import DetectorResult, Measures, Window, rows_at
-from streamod.evaluation.subjects import Subject, find_subjects
+from streamod.evaluation.series_groups import SeriesGroup, group_series
 from streamod.evaluation.truth import Truth
 
 _GAP = 2 * TOLERANCE + 1  # normal rows between two subjects, which keep their events apart
@@ -17,25 +17,25 @@ _GAP = 2 * TOLERANCE + 1  # normal rows between two subjects, which keep their e
 class Scorecard:
     """Puts the subjects' rows end to end, so that a set of alerts is a list of row numbers."""
 
-    def __init__(self, subjects: Sequence[Subject], parts: Sequence[tuple[int, int]] | None = None) -> None:
+    def __init__(self, groups: Sequence[SeriesGroup], parts: Sequence[tuple[int, int]] | None = None) -> None:
         """`parts` are the rows of each to judge, by default all after learning. An event counts where it ends."""
-        self._subjects = subjects
-        self.starts = np.cumsum([0, *(len(each.times) + _GAP for each in subjects)])
+        self._groups = groups
+        self.starts = np.cumsum([0, *(len(each.times) + _GAP for each in groups)])
         self._judged = np.zeros(self.starts[-1], bool)
         self._clock, spans = np.zeros(self.starts[-1]), [np.empty((0, 2), np.int64)]
-        for number, (subject, at) in enumerate(zip(subjects, self.starts.tolist(), strict=False)):
-            first, stop = parts[number] if parts else (measures.learning_rows(subject.labels), len(subject.times))
+        for number, (group, at) in enumerate(zip(groups, self.starts.tolist(), strict=False)):
+            first, stop = parts[number] if parts else (measures.learning_rows(group.labels), len(group.times))
             self._judged[at + first : at + stop] = True
-            self._clock[at : at + len(subject.times)] = subject.clock
-            spans.append(measures.event_spans(subject.labels) + at)
+            self._clock[at : at + len(group.times)] = group.clock
+            spans.append(measures.event_spans(group.labels) + at)
         events = np.concatenate(spans)
         self.events: Indices = events[self._judged[events[:, 1]]]
-        self._home = {member: number for number, subject in enumerate(subjects) for member in subject.members}
+        self._group_of = {member: number for number, group in enumerate(groups) for member in group.members}
 
     def rows(self, member: int, times: Floats) -> Indices:
         """The rows of a series' alerts."""
-        home = self._home[member]
-        rows: Indices = self.starts[home] + rows_at(self._subjects[home].clock, times)
+        group = self._group_of[member]
+        rows: Indices = self.starts[group] + rows_at(self._groups[group].clock, times)
         return rows
 
     def is_judged(self, alerts: Indices) -> Flags:
@@ -54,19 +54,19 @@ class Scorecard:
         alerts = np.sort(alerts)
         parts = np.split(alerts, np.searchsorted(alerts, self.starts[1:-1]))
         return measures.nab_score(
-            (subject.labels, part - at) for subject, part, at in zip(self._subjects, parts, self.starts, strict=False)
+            (group.labels, part - at) for group, part, at in zip(self._groups, parts, self.starts, strict=False)
         )
 
 
-def judge(result: DetectorResult, truth: Truth) -> None:
+def evaluate(result: DetectorResult, truth: Truth) -> None:
     """Fills in the measures, each trace's windows, and which incidents were labelled."""
     traces = result.traces
-    subjects = find_subjects(truth, [trace.series for trace in traces], [trace.times for trace in traces])
-    for subject in subjects:
-        windows = [Window(*window) for window in subject.windows.tolist()]
-        for member in subject.members:
+    groups = group_series(truth, [trace.series for trace in traces], [trace.times for trace in traces])
+    for group in groups:
+        windows = [Window(*window) for window in group.windows.tolist()]
+        for member in group.members:
             traces[member].windows = windows
-    card, numbers = Scorecard(subjects), {trace.series.key(): number for number, trace in enumerate(traces)}
+    card, numbers = Scorecard(groups), {trace.series.key(): number for number, trace in enumerate(traces)}
     times = [(incident.fired_at, incident.worst.time) for incident in result.incidents]
     members = [numbers[incident.series.key()] for incident in result.incidents]
     rows = np.array([card.rows(*each) for each in zip(members, np.array(times), strict=True)], np.int64).reshape(-1, 2)
@@ -74,21 +74,21 @@ def judge(result: DetectorResult, truth: Truth) -> None:
     verdicts = zip(card.is_judged(fired).tolist(), (measures.event_of(card.events, fired) >= 0).tolist(), strict=True)
     for incident, (judged, inside) in zip(result.incidents, verdicts, strict=True):
         incident.labelled = inside if judged else None
-    rankings = [ranking for each in subjects if (ranking := _ranking(each, result))]
+    rankings = [ranking for each in groups if (ranking := _ranking(each, result))]
     auc, precision = np.mean(rankings, axis=0).tolist() if rankings else (np.nan, np.nan)
     counts = card.count(fired), card.count(critical)
     result.measures = Measures(*counts, card.delays(fired), auc, precision, card.nab_score(fired))
 
 
-def _ranking(subject: Subject, result: DetectorResult) -> tuple[float, float] | None:
+def _ranking(group: SeriesGroup, result: DetectorResult) -> tuple[float, float] | None:
     """A row's score is the highest of its series'."""
-    skip = measures.learning_rows(subject.labels)
-    anomalous, scores = subject.labels[skip:] > 0, np.full(len(subject.times), np.nan)
+    skip = measures.learning_rows(group.labels)
+    anomalous, scores = group.labels[skip:] > 0, np.full(len(group.times), np.nan)
     if anomalous.all() or not anomalous.any():
         return None
-    for trace in (result.traces[member] for member in subject.members):
-        if np.array_equal(trace.times, subject.times):
+    for trace in (result.traces[member] for member in group.members):
+        if np.array_equal(trace.times, group.times):
             np.fmax(scores, trace.scores, out=scores)
         else:
-            np.fmax.at(scores, rows_at(subject.clock, trace.times), trace.scores)
+            np.fmax.at(scores, rows_at(group.clock, trace.times), trace.scores)
     return measures.roc_auc(anomalous, scores[skip:]), measures.average_precision(anomalous, scores[skip:])

@@ -12,7 +12,7 @@ from streamod.core.series import Series, Slots
 from streamod.evaluation.series_index import group_rows
 
 
-class Claim(NamedTuple):
+class Annotation(NamedTuple):
     """Labels for the series that have this name, if one is given, and that do not differ in these labels."""
 
     about: Series
@@ -22,11 +22,11 @@ class Claim(NamedTuple):
 
 
 class Truth:
-    def __init__(self, claims: Sequence[Claim], by_row: bool) -> None:
-        self.claims, self._by_row = claims, by_row
+    def __init__(self, annotations: Sequence[Annotation], by_row: bool) -> None:
+        self.annotations, self._by_row = annotations, by_row
         self._by_keys: dict[tuple[str, ...], list[int]] = defaultdict(list)
-        for number, claim in enumerate(claims):
-            self._by_keys[tuple(sorted(claim.about.labels))].append(number)
+        for number, annotation in enumerate(annotations):
+            self._by_keys[tuple(sorted(annotation.about.labels))].append(number)
         self._indexes: dict[tuple[tuple[str, ...], ...], dict[tuple[str, ...], list[int]]] = {}
 
     def about(self, series: Series) -> tuple[int, ...]:
@@ -37,16 +37,16 @@ class Truth:
             if shared or not keys or self._by_row:
                 found += self._index(keys, shared).get(tuple(series.labels[key] for key in shared), [])
         if self._by_row:
-            found = [number for number in found if self.claims[number].about.labels == series.labels] or found
+            found = [number for number in found if self.annotations[number].about.labels == series.labels] or found
         metrics = ("", series.name, *series.name.split("+"))
-        named = [number for number in found if self.claims[number].about.name in metrics]
+        named = [number for number in found if self.annotations[number].about.name in metrics]
         return tuple(sorted(named or (found if self._by_row else [])))
 
     def _index(self, keys: tuple[str, ...], shared: tuple[str, ...]) -> dict[tuple[str, ...], list[int]]:
         if (keys, shared) not in self._indexes:
             index = self._indexes[keys, shared] = {}
             for number in self._by_keys[keys]:
-                index.setdefault(tuple(self.claims[number].about.labels[key] for key in shared), []).append(number)
+                index.setdefault(tuple(self.annotations[number].about.labels[key] for key in shared), []).append(number)
         return self._indexes[keys, shared]
 
 
@@ -79,7 +79,7 @@ class LabelColumn:
         self._batches = []
         order, starts = group_rows(numbers, len(self._owners))
         parts = zip(self._owners.keys, np.split(times[order], starts), np.split(labels[order], starts), strict=True)
-        return Truth([_claim(Series.from_key(key), *rows) for key, *rows in parts], by_row=True)
+        return Truth([_annotation(Series.from_key(key), *rows) for key, *rows in parts], by_row=True)
 
 
 def _owners(samples: Samples, rows: Indices) -> list[Series]:
@@ -93,10 +93,10 @@ def _owners(samples: Samples, rows: Indices) -> list[Series]:
     return owners
 
 
-def _claim(about: Series, times: Floats, labels: Floats) -> Claim:
+def _annotation(about: Series, times: Floats, labels: Floats) -> Annotation:
     """Each run of one label above 0 is a window, and the rows get the number of theirs."""
     anomalous = labels > 0
     starts = anomalous & (np.diff(labels, prepend=0) != 0)
     firsts, within = np.flatnonzero(starts[anomalous]), times[anomalous]
     windows = np.column_stack([np.minimum.reduceat(within, firsts), np.maximum.reduceat(within, firsts)])
-    return Claim(about, windows, times, np.where(anomalous, starts.cumsum(), -1 * (labels < 0)))
+    return Annotation(about, windows, times, np.where(anomalous, starts.cumsum(), -1 * (labels < 0)))

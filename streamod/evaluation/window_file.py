@@ -13,7 +13,7 @@ from streamod.core.alert import format_time
 from streamod.core.errors import ConfigError
 from streamod.core.series import Series
 from streamod.core.text import excerpt, plural, printable
-from streamod.evaluation.truth import Claim, Truth
+from streamod.evaluation.truth import Annotation, Truth
 from streamod.evaluation.window_table import END, SERIES, START, Row, read_rows
 from streamod.evaluation.window_times import read_windows
 from streamod.formats.options import FieldOptions
@@ -36,17 +36,23 @@ class WindowFile:
         scope, rows = _Scope(watched, self._rows), defaultdict[bytes, list[int]](list)
         for number, row in enumerate(self._rows):
             rows[scope.of(row).key()].append(number)
-        truth = Truth([Claim(Series.from_key(key), self._windows[each]) for key, each in rows.items()], by_row=False)
-        used = {claim for series in watched for claim in truth.about(series)}
-        strays = sorted(row for claim, each in enumerate(rows.values()) if claim not in used for row in each)
-        if strays and watched:
-            problem = f"no watched series is {scope.of(self._rows[strays[0]])}; one that is watched is {watched[0]}"
-            self._complain(strays, problem)
+        truth = Truth(
+            [Annotation(Series.from_key(key), self._windows[each]) for key, each in rows.items()], by_row=False
+        )
+        used = {annotation for series in watched for annotation in truth.about(series)}
+        unmatched = sorted(
+            row for annotation, each in enumerate(rows.values()) if annotation not in used for row in each
+        )
+        if unmatched and watched:
+            problem = f"no watched series is {scope.of(self._rows[unmatched[0]])}; one that is watched is {watched[0]}"
+            self._reject_windows(unmatched, problem)
         if outside := np.flatnonzero((self._windows[:, 1] < start) | (self._windows[:, 0] > end)).tolist():
-            self._complain(outside, f"the window is outside the input, {format_time(start)} to {format_time(end)}")
+            self._reject_windows(
+                outside, f"the window is outside the input, {format_time(start)} to {format_time(end)}"
+            )
         return truth
 
-    def _complain(self, rows: list[int], problem: str) -> None:
+    def _reject_windows(self, rows: list[int], problem: str) -> None:
         message = printable(f"{self._rows[rows[0]].place}: {problem}")
         if len(rows) == len(self._rows):
             raise ConfigError(message)

@@ -35,7 +35,7 @@ class Backlog:
         self._status = status
         self._left_out: dict[str, int] = {}  # by each source that is catching up, how many incidents so far
         self._held: dict[str, _Held] = {}  # by id, oldest first
-        self._maybe_told_until = -math.inf  # a run that crashed may have sent what began before this time
+        self._maybe_sent_until = -math.inf  # a run that crashed may have sent what began before this time
 
     def expect(self, source: str) -> None:
         self._left_out.setdefault(source, 0)
@@ -61,27 +61,27 @@ class Backlog:
     def holds(self, alert: Alert) -> bool:
         return alert.id in self._held
 
-    def sift(self, source: str, report: Report) -> Report:
+    def filter(self, source: str, report: Report) -> Report:
         """The report as notifiers should have it."""
         if not (self._held or source in self._left_out):
             return report
-        news = [line for alert in report.alerts for line in self._pass(source, alert)]
+        notified = [line for alert in report.alerts for line in self._pass(source, alert)]
         for id_ in self._due():
-            news += self._held.pop(id_).lines
-        return Report(alerts=news)
+            notified += self._held.pop(id_).lines
+        return Report(alerts=notified)
 
     def save(self, next_checkpoint_in: float | None) -> dict[str, Any]:
         """The argument is None for the last checkpoint of a run."""
-        told_until = self._maybe_told_until if self._left_out else -math.inf
+        sent_until = self._maybe_sent_until if self._left_out else -math.inf
         if next_checkpoint_in is not None:
-            told_until = time.time() + next_checkpoint_in + _CHECKPOINT_DELAY
+            sent_until = time.time() + next_checkpoint_in + _CHECKPOINT_DELAY
         return {
             "held": [[held.source, [line.save() for line in held.lines]] for held in self._held.values()],
-            "told_until": told_until if math.isfinite(told_until) else None,
+            "told_until": sent_until if math.isfinite(sent_until) else None,
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
-        self._maybe_told_until = saved.get("told_until") or -math.inf
+        self._maybe_sent_until = saved.get("told_until") or -math.inf
         for source, fields in saved.get("held", ()):
             lines = [Alert.restore(each) for each in fields]
             self._held[lines[0].id] = _Held(source, time.monotonic(), lines)
@@ -102,7 +102,7 @@ class Backlog:
         self._status.old_incidents += 1
         if held.source in self._left_out:
             self._left_out[held.source] += 1
-        return [alert] if held.lines[0].time <= self._maybe_told_until else []
+        return [alert] if held.lines[0].time <= self._maybe_sent_until else []
 
     def _due(self) -> list[str]:
         excess, overdue = len(self._held) - MOST_HELD, time.monotonic() - LONGEST_HOLD

@@ -23,7 +23,7 @@ class CheckpointWriter:
         self._thread: threading.Thread | None = None
         self._finished_at = time.monotonic()
         self._took = 0.0
-        self._allowance = LogRateLimit()
+        self._log_limit = LogRateLimit()
         self.failing = False
 
     def is_due(self, interval: float) -> bool:
@@ -51,7 +51,7 @@ class CheckpointWriter:
         except Exception as error:
             self.failing = True
             self._status.checkpoint_failures += 1
-            if self._allowance.take("failure"):
+            if self._log_limit.take("failure"):
                 cause = cause_of(error)
                 log.error("cannot write a checkpoint in %s: %s; detection carries on", self._folder.path, cause)
         else:

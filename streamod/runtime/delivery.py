@@ -49,8 +49,8 @@ class Delivery:
         self._busy_since = time.monotonic()
         self._time_allowed = 0.0
         self._closing = False
-        self._asked: tuple[int, Future[Any]] | None = None  # after how many of the waiting reports
-        self._allowance = LogRateLimit()
+        self._state_request: tuple[int, Future[Any]] | None = None  # after how many of the waiting reports
+        self._log_limit = LogRateLimit()
         self._health = status.sinks[name]
         status.dropped[name] += 0
         self._thread = threading.Thread(target=self._work, name=f"sink {name}", daemon=True)
@@ -62,7 +62,7 @@ class Delivery:
         if not (report.alerts or report.scored or report.released):
             return
         with self._changed:
-            while (self._rows > QUEUE_ROWS or self._alerts > QUEUE_ALERTS) and not self._given_up(STUCK_SECONDS):
+            while (self._rows > QUEUE_ROWS or self._alerts > QUEUE_ALERTS) and not self._has_timed_out(STUCK_SECONDS):
                 self.note_if_behind()
                 self._changed.wait(0.1)
             if self._alerts > QUEUE_ALERTS:
@@ -79,12 +79,12 @@ class Delivery:
             self._alerts += len(report.alerts) + len(report.released)
             self._changed.notify_all()
 
-    def ask_for_state(self) -> "Future[Any]":
+    def request_state(self) -> "Future[Any]":
         """What the sink saves once it has been sent everything offered so far, and nothing later."""
         with self._changed:
-            self._asked = len(self._waiting), Future()
+            self._state_request = len(self._waiting), Future()
             self._changed.notify_all()
-            return self._asked[1]
+            return self._state_request[1]
 
     def undelivered(self) -> list[Alert]:
         with self._changed:
@@ -98,14 +98,14 @@ class Delivery:
                 return
             if _QUEUE not in self._health.waiting:
                 self._health.note_failure(_BEHIND)
-                if self._live and self._allowance.take("behind"):
+                if self._live and self._log_limit.take("behind"):
                     log.warning("sink %s: %s", self._name, _BEHIND)
             self._health.waiting[_QUEUE] = _alerts_in(self._sending + self._waiting) - self.sink.alerts_written
 
-    def rows_before_question(self) -> int:
+    def rows_before_request(self) -> int:
         """The score rows that keep `ask_for_state` from being answered."""
         with self._changed:
-            return _rows_in(self._sending + self._waiting[: self._asked[0]]) if self._asked else 0
+            return _rows_in(self._sending + self._waiting[: self._state_request[0]]) if self._state_request else 0
 
     @property
     def overdue_by(self) -> float:
@@ -126,13 +126,13 @@ class Delivery:
     def close(self, reloading: bool = False) -> None:
         """If it gives up on the sink, `undelivered` has the alerts. They are lost only if nothing will keep them."""
         if reloading:
-            self.sink.hand_over()
+            self.sink.begin_reload()
         self.begin_closing()
         while self._thread.is_alive():
             self._thread.join(0.1)
             if self._stopping.is_set():
-                self.sink.hurry()
-            if (reloading or self._stopping.is_set()) and self._given_up(CLOSE_SECONDS):
+                self.sink.shorten_close()
+            if (reloading or self._stopping.is_set()) and self._has_timed_out(CLOSE_SECONDS):
                 with self._changed:
                     self._sending, self._waiting = self._sending + self._waiting, []
                     kept = reloading or self._status.keeps_state
@@ -140,8 +140,8 @@ class Delivery:
                         self._drop(self._sending, "it was still stuck when it was closed", self.sink.alerts_written)
                 return
 
-    def _given_up(self, patience: float) -> bool:
-        return self.overdue_by > patience and (self._live or self._stopping.is_set())
+    def _has_timed_out(self, seconds: float) -> bool:
+        return self.overdue_by > seconds and (self._live or self._stopping.is_set())
 
     def _work(self) -> None:
         while reports := self._take():
@@ -172,12 +172,12 @@ class Delivery:
     def _take(self) -> list[Report]:
         with self._changed:
             while True:
-                self._changed.wait_for(lambda: self._waiting or self._closing or self._asked)
-                if not self._asked or self._asked[0]:
+                self._changed.wait_for(lambda: self._waiting or self._closing or self._state_request)
+                if not self._state_request or self._state_request[0]:
                     break
-                self._answer(self._asked[1])
-            count = self._asked[0] if self._asked else len(self._waiting)
-            self._asked = self._asked and (0, self._asked[1])
+                self._answer(self._state_request[1])
+            count = self._state_request[0] if self._state_request else len(self._waiting)
+            self._state_request = self._state_request and (0, self._state_request[1])
             self._sending, self._waiting = self._waiting[:count], self._waiting[count:]
             if not self._waiting:
                 self._rows = self._alerts = 0
@@ -186,18 +186,18 @@ class Delivery:
             self._changed.notify_all()
             return self._sending
 
-    def _answer(self, question: "Future[Any]") -> None:
-        self._asked = None
+    def _answer(self, request: "Future[Any]") -> None:
+        self._state_request = None
         try:
-            question.set_result(self.sink.save())
+            request.set_result(self.sink.save())
         except Exception as error:
-            question.set_exception(error)
+            request.set_exception(error)
 
     def _drop(self, reports: list[Report], cause: str, written: int = 0) -> None:
         self.failed = True
         self._status.dropped[self._name] += _rows_in(reports) or _alerts_in(reports) - written
         self._health.note_failure(cause)
-        if self._allowance.take("drop"):
+        if self._log_limit.take("drop"):
             log.error("sink %s is dropping results: %s", self._name, cause)
 
 

@@ -96,15 +96,15 @@ class Intake:
     def positions(self) -> dict[str, Any]:
         """Where each source stands. The engine has had everything before that, and gets no more until `pump`."""
         resumable = [feed for feed in self.feeds.values() if feed.source.resumable]
-        go_on = threading.Event()  # a new one each time, so that a source cannot sleep through its turn
+        resume = threading.Event()  # a new one each time, so that a source cannot sleep through its turn
         for feed in resumable:
-            feed.go_on = go_on
-        while any(feed.running and not feed.resting for feed in resumable):
+            feed.resume = resume
+        while any(feed.running and not feed.paused for feed in resumable):
             self.pump()
         positions = {name: feed.position() for name, feed in self.feeds.items()}
         for feed in resumable:
-            feed.resting = False
-        go_on.set()
+            feed.paused = False
+        resume.set()
         return positions
 
     def close(self) -> None:
@@ -126,13 +126,13 @@ class SourceFeed:
         self.source = settings.open()
         self.health = SourceHealth(printable(self.source.description))
         self.stopping = threading.Event()
-        self.go_on = threading.Event()  # while it is clear, the source stops at its next point of rest
-        self.started = self.resumed = self.running = self.resting = self.failed = self.keeps_position = False
-        self.ran_out = False  # whether its input ended of itself
+        self.resume = threading.Event()  # while it is clear, the source stops at its next point of rest
+        self.started = self.resumed = self.running = self.paused = self.failed = self.keeps_position = False
+        self.exhausted = False  # whether its input ended of itself
         self._events = events
         self._next_tick = 0.0
         self._read_at: float | None = None  # when the first samples came since it last caught up
-        self.go_on.set()
+        self.resume.set()
 
     def start(self, position: Any, keeps_position: bool) -> None:
         self.resumed = bool(position and position["position"] and self.source.resumable)
@@ -147,7 +147,7 @@ class SourceFeed:
             "type": self.settings.type,
             "path": str(getattr(self.settings, "path", "")),
             "position": self.source.save() if self.source.resumable else None,
-            "misses": self.source.live and not (self.source.resumable or self.ran_out),  # what is sent meanwhile
+            "misses": self.source.live and not (self.source.resumable or self.exhausted),  # what is sent meanwhile
         }
 
     def put(self, batches: Iterable[Samples]) -> None:
@@ -170,14 +170,14 @@ class SourceFeed:
         return Tick(self.settings.name, now)
 
     def at_rest(self) -> None:
-        if not (go_on := self.go_on).is_set():
+        if not (resume := self.resume).is_set():
             self._events.put(lambda: setattr(self, "resting", True))
-            go_on.wait()
+            resume.wait()
 
     def _run(self) -> None:
         try:
             self.source.run(self)
-            self.ran_out = not self.stopping.is_set()
+            self.exhausted = not self.stopping.is_set()
         except StreamodError as error:
             self._fail(str(error))
         except (OSError, MemoryError) as error:

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 class Pipeline:
-    _learning: EngineState
+    _state: EngineState
 
     def __init__(
         self, read_config: Callable[[], Config], stopping: threading.Event, reloading: threading.Event
@@ -38,16 +38,16 @@ class Pipeline:
         self._config = read_config()
         self._stopping = stopping
         self._reloading = reloading
-        self._tally = RunTotals(self.status)
+        self._totals = RunTotals(self.status)
         self._intake = Intake(self._handle, stopping)
-        self._outlets = SinkGroup(self.status, stopping)
+        self._sinks = SinkGroup(self.status, stopping)
         self._writer: CheckpointWriter | None = None
         self._resumed = self._checkpoint_wanted = False
 
     def run(self) -> bool:
         """Returns whether all went well. What did not has been logged."""
         with ExitStack() as held:
-            with closing(self._outlets), closing(self._intake):
+            with closing(self._sinks), closing(self._intake):
                 try:
                     self._start(held)
                 except StoppedError:  # a model that is half trained must not be saved
@@ -55,10 +55,10 @@ class Pipeline:
                 self._detect()
             if self._writer:
                 self._writer.wait()
-                self._writer.begin(self._checkpoint(copy=False), self._outlets.saved)
+                self._writer.begin(self._checkpoint(copy=False), self._sinks.saved)
                 self._writer.wait()
             else:
-                self._outlets.backlog.abandon()
+                self._sinks.backlog.abandon()
         return self._conclude()
 
     @property
@@ -72,9 +72,9 @@ class Pipeline:
             folder = held.enter_context(closing(StateFolder(config.state.path)))
             self._writer, saved = CheckpointWriter(folder, self.status), folder.load()
         self._intake.connect(config.sources)
-        self._learning = assemble(config, saved, self._stopping)
+        self._state = assemble(config, saved, self._stopping)
         restored = self._restore(saved) if saved else Report()
-        self._outlets.connect(config.sinks, bool(self._live))
+        self._sinks.connect(config.sinks, bool(self._live))
         self._publish("", restored)
         if self._live and not self._stopping.is_set():
             precompile(config)
@@ -83,28 +83,28 @@ class Pipeline:
     def _restore(self, saved: Checkpoint) -> Report:
         try:
             self._intake.restore(saved.facts["sources"])
-            self._outlets.restore(saved.facts["sinks"])
-            self._outlets.backlog.restore(saved.facts.get("backlog", {}))
+            self._sinks.restore(saved.facts["sinks"])
+            self._sinks.backlog.restore(saved.facts.get("backlog", {}))
             report = self._resume(saved, [name for name, source in saved.facts["sources"].items() if source["misses"]])
         except (LookupError, TypeError, ValueError) as error:
             raise StreamodError(
                 f"the checkpoint is whole, but does not fit this release ({error}); "
                 "go back to the release that wrote it, or move the state folder away to learn afresh"
             ) from None
-        log.info("carrying on from a checkpoint of %s series", f"{len(self._learning.engine.table.ids):,}")
+        log.info("carrying on from a checkpoint of %s series", f"{len(self._state.engine.table.ids):,}")
         return report
 
     def _begin_reading(self) -> None:
-        self._outlets.settle(self._learning.engine.open_incidents)
+        self._sinks.commit(self._state.engine.open_incidents)
         new = [feed for feed in self._intake.feeds.values() if not feed.started]
-        for name in set(self._outlets.backlog.sources) - set(self._live):
-            self._outlets.backlog.end(name)
+        for name in set(self._sinks.backlog.sources) - set(self._live):
+            self._sinks.backlog.end(name)
         for feed in new:
-            if feed.source.live and feed.source.resumable and self._outlets.notifies:
-                self._outlets.backlog.expect(feed.settings.name)
+            if feed.source.live and feed.source.resumable and self._sinks.notifies:
+                self._sinks.backlog.expect(feed.settings.name)
         self._intake.start(keeps_positions=self._writer is not None)
         self.status.sources = {name: feed.health for name, feed in self._intake.feeds.items()}
-        self._tally.expect(self._intake.feeds, [detector.name for detector in self._config.detectors])
+        self._totals.expect(self._intake.feeds, [detector.name for detector in self._config.detectors])
         if self._writer and any(feed.source.live and feed.source.resumable and not feed.resumed for feed in new):
             self._write_checkpoint()  # or a crash before the first would lose where reading began
             self._writer.wait()
@@ -115,7 +115,7 @@ class Pipeline:
     def _detect(self) -> None:
         while self._intake.running:
             self._intake.pump()
-            self._outlets.note_those_behind()
+            self._sinks.note_stuck_sinks()
             self.status.ready = not (self._stopping.is_set() or self._source_failed)
             if self._stopping.is_set():
                 continue
@@ -126,22 +126,22 @@ class Pipeline:
             elif self._writer and (self._checkpoint_wanted or self._writer.is_due(self._checkpoint_interval)):
                 self._write_checkpoint()
         if not (self._writer and self._stopping.is_set()):  # else what waits is saved, and goes on waiting
-            self._publish("", self._learning.engine.finish())
+            self._publish("", self._state.engine.finish())
 
     def _handle(self, event: Delivered | Tick) -> None:
         if isinstance(event, Delivered):
-            self._publish(event.arrival.source, self._learning.engine.process(*event))
+            self._publish(event.arrival.source, self._state.engine.process(*event))
         else:
-            self._publish(event.source, self._learning.engine.tick(*event))
-            if event.source in self._outlets.backlog.sources:
+            self._publish(event.source, self._state.engine.tick(*event))
+            if event.source in self._sinks.backlog.sources:
                 # A checkpoint now keeps a crash from bringing the old incidents up again.
-                self._checkpoint_wanted |= self._outlets.backlog.end(event.source)
+                self._checkpoint_wanted |= self._sinks.backlog.end(event.source)
                 self._publish(event.source, Report())
 
     def _publish(self, source: str, report: Report) -> None:
-        self._outlets.offer(report, source)
-        self.status.series = len(self._learning.engine.table.ids)
-        self._tally.count(source or next(iter(self._intake.feeds)), report)
+        self._sinks.offer(report, source)
+        self.status.series = len(self._state.engine.table.ids)
+        self._totals.count(source or next(iter(self._intake.feeds)), report)
 
     @property
     def _checkpoint_interval(self) -> float:
@@ -150,19 +150,19 @@ class Pipeline:
     def _checkpoint(self, copy: bool) -> Checkpoint:
         """It needs a `copy` if the run goes on meanwhile."""
         checkpoint = Checkpoint({"sources": self._intake.positions()})
-        checkpoint.facts["backlog"] = self._outlets.backlog.save(self._checkpoint_interval if copy else None)
-        self._learning.save(checkpoint, copy)
+        checkpoint.facts["backlog"] = self._sinks.backlog.save(self._checkpoint_interval if copy else None)
+        self._state.save(checkpoint, copy)
         return checkpoint
 
     def _write_checkpoint(self) -> None:
         assert self._writer
         self._checkpoint_wanted = False
         self._writer.wait()
-        self._writer.begin(self._checkpoint(copy=True), self._outlets.ask_for_state())
+        self._writer.begin(self._checkpoint(copy=True), self._sinks.request_state())
 
     def _resume(self, saved: Checkpoint, missed: Collection[str], unbroken: bool = False) -> Report:
         self._resumed = True
-        return self._learning.restore(saved, Resumption(wall_clock(), self._live, missed, unbroken))
+        return self._state.restore(saved, Resumption(wall_clock(), self._live, missed, unbroken))
 
     def _reload(self) -> None:
         if self._writer:
@@ -171,7 +171,7 @@ class Pipeline:
             config = self._read_config()
             if (config.state and config.state.path) != (self._config.state and self._config.state.path):
                 raise ConfigError("a change of 'state: path' needs a restart")
-            learning = assemble(config, self._checkpoint(copy=False), self._stopping)
+            state = assemble(config, self._checkpoint(copy=False), self._stopping)
             self._connect(config)
         except StoppedError:
             return
@@ -182,15 +182,15 @@ class Pipeline:
             self._connect(self._config)
         else:
             saved = Checkpoint()
-            self._learning.save(saved, copy=False)
-            self._config, self._learning = config, learning
+            self._state.save(saved, copy=False)
+            self._config, self._state = config, state
             self._publish("", self._resume(saved, missed=(), unbroken=True))
             log.info("reloaded the config")
         self._begin_reading()
 
     def _connect(self, config: Config) -> None:
         self._intake.connect(config.sources)
-        self._outlets.connect(config.sinks, bool(self._live))
+        self._sinks.connect(config.sinks, bool(self._live))
 
     @property
     def _source_failed(self) -> bool:
@@ -198,13 +198,13 @@ class Pipeline:
 
     def _conclude(self) -> bool:
         interrupted, read_any = self._stopping.is_set(), self.status.samples.total() > 0
-        nothing_new = self._resumed and not self._tally.first_rejection
+        nothing_new = self._resumed and not self._totals.first_rejection
         if not (read_any or interrupted or self._source_failed or nothing_new):
-            raise InputError(f"no sample could be read: {self._tally.first_rejection or 'the input is empty'}")
-        for doubt in self._learning.engine.diagnostics() if read_any else ():
-            log.warning("%s", printable(doubt))
-        log.info("%s", self._tally.summary())
+            raise InputError(f"no sample could be read: {self._totals.first_rejection or 'the input is empty'}")
+        for diagnostic in self._state.engine.diagnostics() if read_any else ():
+            log.warning("%s", printable(diagnostic))
+        log.info("%s", self._totals.summary())
         # A signal is how a live run is meant to end, so an older checkpoint will do, unless alerts depend on this one.
-        needs_checkpoint = self._outlets.holds_alerts or not (self._live and interrupted)
+        needs_checkpoint = self._sinks.holds_alerts or not (self._live and interrupted)
         unsaved = self._writer is not None and self._writer.failing and needs_checkpoint
-        return not (self._source_failed or self._outlets.failed or unsaved)
+        return not (self._source_failed or self._sinks.failed or unsaved)

@@ -28,7 +28,7 @@ class SinkGroup:
         self._stopping = stopping
         self._open: dict[str, tuple[SinkSettings, Delivery]] = {}
         self._saved: dict[str, Entry] = {}  # the latest word of each open sink, under its `state_key`
-        self._unclaimed: dict[str, Entry] = {}  # and of each that was open before the restart or reload
+        self._unmatched: dict[str, Entry] = {}  # and of each that was open before the restart or reload
         self._new: set[str] = set()  # the names of those that opened with no saved state
         self._failed = False
         self.backlog = Backlog(status)
@@ -41,14 +41,14 @@ class SinkGroup:
     @property
     def holds_alerts(self) -> bool:
         """After `close`: whether some now depend on the checkpoint."""
-        return any(_owed(entry) for entry in self._saved.values())
+        return any(_pending_alerts(entry) for entry in self._saved.values())
 
     @property
     def notifies(self) -> bool:
         return any(settings.notifies for settings, _ in self._open.values())
 
     def restore(self, saved: dict[str, Entry]) -> None:
-        self._unclaimed = {key: completed(entry) for key, entry in saved.items()}
+        self._unmatched = {key: completed(entry) for key, entry in saved.items()}
 
     def connect(self, wanted: Sequence[SinkSettings], live: bool) -> None:
         """Closes the sinks that are not wanted as they are, and opens those that are missing."""
@@ -58,45 +58,45 @@ class SinkGroup:
             if name not in by_name:
                 del self._status.sinks[name]
         missing = [settings for settings in wanted if settings.name not in self._open]
-        keys = match(missing, self._unclaimed)
+        keys = match(missing, self._unmatched)
         # Notifiers come last, so that a config that is refused halfway has posted nothing.
         for settings in sorted(missing, key=lambda settings: settings.notifies):
             self._open[settings.name] = settings, self._start(settings, keys.get(settings.name), live)
 
-    def settle(self, open_incidents: Callable[[], Iterable[Alert]]) -> None:
+    def commit(self, open_incidents: Callable[[], Iterable[Alert]]) -> None:
         """The sinks that are open now will stay. New ones that show what is open are told of it."""
-        for name, entry in self._unclaimed.items():
-            if lost := _owed(entry):
+        for name, entry in self._unmatched.items():
+            if lost := _pending_alerts(entry):
                 self._status.dropped[name] += lost
                 log.error("the former sink %s has left the config, and drops %s", name, plural(lost, "waiting alert"))
-        self._unclaimed = {}  # what a sink that has left knew would be out of date if it came back
+        self._unmatched = {}  # what a sink that has left knew would be out of date if it came back
         for name in self._new & self._open.keys():
             settings, delivery = self._open[name]
-            if delivery.sink.mirrors_incidents:
-                told = (alert for alert in open_incidents() if not (settings.notifies and self.backlog.holds(alert)))
-                delivery.offer(Report(alerts=list(told)))
+            if delivery.sink.needs_open_incidents:
+                alerts = (alert for alert in open_incidents() if not (settings.notifies and self.backlog.holds(alert)))
+                delivery.offer(Report(alerts=list(alerts)))
         self._new.clear()
 
     def offer(self, report: Report, source: str = "") -> None:
-        news = self.backlog.sift(source, report)
+        notified = self.backlog.filter(source, report)
         for settings, delivery in self._open.values():
-            delivery.offer(news if settings.notifies else report)
+            delivery.offer(notified if settings.notifies else report)
 
-    def note_those_behind(self) -> None:
+    def note_stuck_sinks(self) -> None:
         for _, delivery in self._open.values():
             delivery.note_if_behind()
 
-    def ask_for_state(self) -> Callable[[], dict[str, Any]]:
+    def request_state(self) -> Callable[[], dict[str, Any]]:
         """A call, for another thread, that gives what the sinks must not lose of all that was offered until now."""
-        asked = [(settings, delivery, delivery.ask_for_state()) for settings, delivery in self._open.values()]
+        requests = [(settings, delivery, delivery.request_state()) for settings, delivery in self._open.values()]
 
         def answers() -> dict[str, Any]:
             deadline = time.monotonic() + LONGEST_ANSWER
-            for settings, delivery, answer in asked:
+            for settings, delivery, answer in requests:
                 while not answer.done() and delivery.overdue_by < ANSWER_SECONDS and time.monotonic() < deadline:
                     wait([answer], 0.1)
                 # Before the last look at the answer, since a sink that has answered goes on to later reports.
-                state, rows = self._state_while_stuck(settings, delivery), delivery.rows_before_question()
+                state, rows = self._fallback_state(settings, delivery), delivery.rows_before_request()
                 try:
                     self._note(settings, answer.result(0), [])
                 except Exception:  # it is stuck or broken, so its alerts are kept to be sent again
@@ -116,7 +116,7 @@ class SinkGroup:
 
     def _start(self, settings: SinkSettings, key: str | None, live: bool) -> Delivery:
         sink = settings.open(self._status)
-        saved = {"state": None, "undelivered": [], "waiting": 0} if key is None else self._unclaimed.pop(key)
+        saved = {"state": None, "undelivered": [], "waiting": 0} if key is None else self._unmatched.pop(key)
         self._saved[settings.state_key] = saved
         if saved["state"] is None:
             self._new.add(settings.name)
@@ -136,9 +136,9 @@ class SinkGroup:
         self._close(name, reloading=True)
         key = self._open.pop(name)[0].state_key
         entry, health = self._saved.pop(key), self._status.sinks[name]
-        while key in self._unclaimed:  # it came with a config that was refused
+        while key in self._unmatched:  # it came with a config that was refused
             key += "'"
-        self._unclaimed[key] = entry
+        self._unmatched[key] = entry
         health.failing.clear()
         health.waiting.clear()
 
@@ -146,12 +146,12 @@ class SinkGroup:
         settings, delivery = self._open[name]
         delivery.close(reloading)
         self._failed |= delivery.failed
-        state = self._state_while_stuck(settings, delivery)
+        state = self._fallback_state(settings, delivery)
         with suppress(Exception):  # the sink has reported its fault already
             state = state if delivery.stuck else delivery.sink.save()
         self._note(settings, state, delivery.undelivered())
 
-    def _state_while_stuck(self, settings: SinkSettings, delivery: Delivery) -> Any:
+    def _fallback_state(self, settings: SinkSettings, delivery: Delivery) -> Any:
         if delivery.sink.saves_while_sending:
             return delivery.sink.save()
         return self._saved.get(settings.state_key, {}).get("state")
@@ -168,5 +168,5 @@ class SinkGroup:
         }
 
 
-def _owed(entry: Entry) -> int:
+def _pending_alerts(entry: Entry) -> int:
     return int(entry["waiting"]) + len(entry["undelivered"])

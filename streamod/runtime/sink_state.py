@@ -38,17 +38,17 @@ def match(sinks: Sequence[SinkSettings], saved: Mapping[str, Entry]) -> dict[str
             each.state_key for each in sinks if each.type == sink.type and each.name not in found
         }
 
-    signs: list[Callable[[SinkSettings, str], bool]] = [
+    rules: list[Callable[[SinkSettings, str], bool]] = [
         lambda sink, key: sink.state_key == key and same_receiver(sink, key),
         same_receiver,
         same_given_name,
         same_destination,
         same_place,
     ]
-    for sign in signs:
+    for rule in rules:
         unknown = [sink for sink in sinks if sink.name not in found]
         alike = ((sink, key) for sink in unknown for key in left if left[key]["type"] == sink.type)
-        pairs = [(sink.name, key) for sink, key in alike if sign(sink, key)]
+        pairs = [(sink.name, key) for sink, key in alike if rule(sink, key)]
         names, keys = [name for name, _ in pairs], [key for _, key in pairs]
         for name, key in pairs:
             if names.count(name) == keys.count(key) == 1:

@@ -19,21 +19,21 @@ class LogRateLimit:
     """A token bucket for each kind of message."""
 
     def __init__(self) -> None:
-        self._spent_until: dict[object, float] = {}
+        self._refilled_at: dict[object, float] = {}
 
     def take(self, kind: object, wanted: int = 1) -> int:
         """How many of the wanted messages may be logged now."""
         now = time.monotonic()
-        spent_until = max(self._spent_until.get(kind, now), now)
-        granted = min(wanted, int(BURST - (spent_until - now) / SECONDS_PER_MESSAGE))
-        self._spent_until[kind] = spent_until + granted * SECONDS_PER_MESSAGE
+        refilled_at = max(self._refilled_at.get(kind, now), now)
+        granted = min(wanted, int(BURST - (refilled_at - now) / SECONDS_PER_MESSAGE))
+        self._refilled_at[kind] = refilled_at + granted * SECONDS_PER_MESSAGE
         return granted
 
 
 class RunTotals:
     def __init__(self, status: Status) -> None:
         self._status = status
-        self._allowance = LogRateLimit()
+        self._log_limit = LogRateLimit()
         self._unshown = Counter[tuple[str, str]]()
         self.first_rejection = ""
 
@@ -54,7 +54,7 @@ class RunTotals:
         for reason, size, describe, _ in report.rejections:
             kind = source, reason
             self._status.rejected[kind] += size
-            messages = [describe(n) for n in range(self._allowance.take(kind, size))]
+            messages = [describe(n) for n in range(self._log_limit.take(kind, size))]
             for message in map(printable, dict.fromkeys(messages)):
                 self.first_rejection = self.first_rejection or message
                 health.last_rejection = message

@@ -16,7 +16,7 @@ class Sink(ABC):
 
     wants_scores: ClassVar[bool] = False
     delivers_later: ClassVar[bool] = False  # `send` only queues, so the sink notes its own successes in Status
-    mirrors_incidents: ClassVar[bool] = False  # it shows what is open, so must hear of what began before it came
+    needs_open_incidents: ClassVar[bool] = False  # it shows what is open, so must hear of what began before it came
     saves_while_sending: ClassVar[bool] = False  # `save` never waits, and may be called while a send is stuck
     ends_with_reader: ClassVar[bool] = False  # a broken pipe ends the run quietly, as in `streamod run | head -1`
     description: str = ""  # logged at start-up
@@ -38,10 +38,10 @@ class Sink(ABC):
         """How many undelivered alerts `save` would hold."""
         return 0
 
-    def hand_over(self) -> None:  # noqa: B027
+    def begin_reload(self) -> None:  # noqa: B027
         """A reload is about to close it. What it still holds then is saved, and is not for it to count as lost."""
 
-    def hurry(self) -> None:  # noqa: B027
+    def shorten_close(self) -> None:  # noqa: B027
         """A signal has arrived, so `close` must end within seconds. This alone is called from another thread."""
 
     def close(self) -> None:  # noqa: B027

@@ -41,13 +41,13 @@ class ScoreTable:
         self._columns = {label: label for label in labels}
         for label in _RESERVED.intersection(labels):
             self._columns[label] = exported_name(label, {*_RESERVED, *self._columns.values()})
-        self._described: dict[str, _Descriptions] = {}
+        self._label_caches: dict[str, _LabelCache] = {}
 
     def frame(self, scored: Scored) -> pl.DataFrame:
         """Times are in UTC, and a number that does not apply is null."""
-        known = self._described.get(scored.detector)
+        known = self._label_caches.get(scored.detector)
         if known is None or known.is_mostly_unused:
-            known = self._described[scored.detector] = _Descriptions(scored.keys, self, scored.detector)
+            known = self._label_caches[scored.detector] = _LabelCache(scored.keys, self, scored.detector)
         known.follow(scored.keys)
         series = known.of(scored.slots)
         times = pl.Series("time", np.rint(scored.times * 1e6).astype(np.int64)).cast(pl.Datetime("us", "UTC"))
@@ -70,7 +70,7 @@ class ScoreTable:
         return pl.DataFrame(schema={"time": pl.Datetime("us", "UTC"), **texts, **numbers, OTHER_LABELS: pl.String()})
 
 
-class _Descriptions:
+class _LabelCache:
     """The text columns of each slot, worked out once."""
 
     def __init__(self, keys: list[bytes], table: ScoreTable, detector: str) -> None:

@@ -17,55 +17,55 @@ from streamod.core.report import Report
 from streamod.core.series import series_of
 from streamod.core.stage import Resumption
 from streamod.engine.detector_runner import DetectorRunner
-from streamod.spark.job import Job, Lessons
-from streamod.spark.shuffle import Counts, News, ShuffleBatch, thinned, unpack
+from streamod.spark.job import Job, TrainingData
+from streamod.spark.shuffle import Counts, ReaderStats, ShuffleBatch, thinned, unpack
 from streamod.spark.silence import SharedSilence
 
 _FULL = 0.99  # of a micro-batch's limit
 
 
 class Bucket:
-    def __init__(self, job: Job, lessons: Lessons, number: int, saved: bytes | None, now: float) -> None:
+    def __init__(self, job: Job, training: TrainingData, number: int, saved: bytes | None, now: float) -> None:
         """`now` is the time of the micro-batch, which is the same when Spark runs it again."""
         self.engine = job.engine()
         self.counts: dict[str, Counts] = defaultdict(Counts)
         self._job = job
         self._number = number
         self._now = now if job.live else None
-        self._learning = EngineState(self.engine, job.descriptions)
-        self._opening = Report()
+        self._state = EngineState(self.engine, job.descriptions)
+        self._initial_report = Report()
         checkpoint = None if saved is None else read_checkpoint(io.BytesIO(saved))
         if checkpoint:
             self._require_same_place(checkpoint)
-        restored = self._learning.restored_detectors(checkpoint) if checkpoint else {}
-        for index, watch in enumerate(self.engine.detectors):
-            if isinstance(watch, DetectorRunner) and index not in restored and (index, number) in lessons:
-                for _ in self.engine.train(watch, unpack(lessons[index, number], in_time_order=False)):
+        restored = self._state.restored_detectors(checkpoint) if checkpoint else {}
+        for index, runner in enumerate(self.engine.detectors):
+            if isinstance(runner, DetectorRunner) and index not in restored and (index, number) in training:
+                for _ in self.engine.train(runner, unpack(training[index, number], in_time_order=False)):
                     pass
         self.is_restarted = checkpoint is not None and checkpoint.facts["run"] != job.run
         if checkpoint:
             resumption = Resumption(now, job.sources if job.live else [], ()) if self.is_restarted else None
-            self._opening = self._learning.restore(checkpoint, resumption)
+            self._initial_report = self._state.restore(checkpoint, resumption)
 
     def take(self, packed: Iterable[bytes]) -> Iterator[Report]:
-        parcels: dict[tuple[str, Export | None], list[ShuffleBatch]] = defaultdict(list)
-        news: dict[str, list[News]] = defaultdict(list)
+        shuffle_batches: dict[tuple[str, Export | None], list[ShuffleBatch]] = defaultdict(list)
+        stats: dict[str, list[ReaderStats]] = defaultdict(list)
         for item in map(pickle.loads, packed):
-            if isinstance(item, News):
-                news[item.source].append(item)
+            if isinstance(item, ReaderStats):
+                stats[item.source].append(item)
                 self.counts[item.source].add(item.counts)
             else:
-                parcels[item.source, item.export].append(item)
-        self._overhear(news)
-        yield self._opening
-        for source, export in sorted(parcels, key=str):
-            for samples in unpack(parcels.pop((source, export))):
+                shuffle_batches[item.source, item.export].append(item)
+        self._observe_sources(stats)
+        yield self._initial_report
+        for source, export in sorted(shuffle_batches, key=str):
+            for samples in unpack(shuffle_batches.pop((source, export))):
                 report = self.engine.process(samples, Arrival(source, self._now))
                 self.counts[source].accepted += report.accepted
                 yield self._counted(source, report)
         if self._now is not None:
             for source in self._job.sources:
-                if not _has_backlog(news[source]):
+                if not _has_backlog(stats[source]):
                     yield self._counted(source, self.engine.tick(source, self._now))
 
     def finish(self) -> Report:
@@ -73,7 +73,7 @@ class Bucket:
 
     def save(self) -> bytes:
         checkpoint = Checkpoint({"run": self._job.run, "placement": self._job.placement.describe()})
-        self._learning.save(checkpoint, copy=False)
+        self._state.save(checkpoint, copy=False)
         write_checkpoint(checkpoint, file := io.BytesIO())
         return file.getvalue()
 
@@ -81,13 +81,13 @@ class Bucket:
         self.counts[source].reject(report.rejections)
         return report
 
-    def _overhear(self, news: dict[str, list[News]]) -> None:
-        step = self._job.hearing_step
-        for source, told in sorted(news.items()):
-            if step and len(times := thinned([each.heard for each in told], step)):
+    def _observe_sources(self, stats: dict[str, list[ReaderStats]]) -> None:
+        step = self._job.activity_step
+        for source, all_stats in sorted(stats.items()):
+            if step and len(times := thinned([each.sample_times for each in all_stats], step)):
                 for detector in self.engine.detectors:
                     if isinstance(detector, SharedSilence):
-                        detector.overhear(source, times, self._now, self._opening)
+                        detector.overhear(source, times, self._now, self._initial_report)
 
     def _require_same_place(self, checkpoint: Checkpoint) -> None:
         """A series that went to another bucket would leave its model and its open incident behind."""
@@ -112,6 +112,6 @@ def require_same_buckets(before: int, now: int) -> None:
         )
 
 
-def _has_backlog(news: list[News]) -> bool:
+def _has_backlog(stats: list[ReaderStats]) -> bool:
     """Whether the micro-batch had no room for more, so that a quiet series may only be waiting for its turn."""
-    return sum(each.load for each in news) + max((each.largest for each in news), default=0.0) >= _FULL
+    return sum(each.load for each in stats) + max((each.largest for each in stats), default=0.0) >= _FULL

@@ -15,10 +15,10 @@ from streamod.core.status import SourceHealth
 from streamod.core.text import plural, printable
 from streamod.spark.bucket import require_same_buckets
 from streamod.spark.dispatch import Dispatch, require_no_scores
-from streamod.spark.job import DEFAULT_BUCKETS, gather_lessons, plan
+from streamod.spark.job import DEFAULT_BUCKETS, load_training, plan
 from streamod.spark.query import pack, score
 from streamod.spark.results import Scoring
-from streamod.spark.session import Notes, cause_of, checkpoint_url, start_session, suit_to_buckets
+from streamod.spark.session import DriverState, cause_of, checkpoint_url, configure_for_buckets, start_session
 from streamod.spark.streams import Stream, require_apart, streams_of
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class Launch(NamedTuple):
 
 
 class Driver:
-    _notes: Notes
+    _driver_state: DriverState
     _dispatch: Dispatch
 
     def __init__(self, config: Config, launch: Launch, stopping: threading.Event) -> None:
@@ -47,7 +47,7 @@ class Driver:
         self._stopping = stopping
         self._sending = threading.Lock()
         self._ended = False  # once set, the sinks take no more
-        self._refusal: StreamodError | None = None
+        self._error: StreamodError | None = None
         require_no_scores(config)
         require_apart(config, launch.checkpoint)
         self._job = plan(config, launch.buckets or DEFAULT_BUCKETS, self._names, not launch.once)
@@ -68,23 +68,25 @@ class Driver:
         except Exception as error:
             if not (isinstance(error, ConnectionError) or type(error).__module__.startswith(("pyspark", "py4j"))):
                 raise
-            raise self._refusal or _explained(error) from None
+            raise self._error or _explained(error) from None
         finally:
             with suppress(Exception):  # the JVM may be gone
                 session.stop()
 
     def _run_in(self, session: "SparkSession") -> bool:
-        self._notes = Notes(session, checkpoint_url(self._launch.checkpoint))
-        self._match_checkpoint(saved := self._notes.read())
-        suit_to_buckets(session, self._job.placement.buckets)
+        self._driver_state = DriverState(session, checkpoint_url(self._launch.checkpoint))
+        self._match_checkpoint(saved := self._driver_state.read())
+        configure_for_buckets(session, self._job.placement.buckets)
         streams = list(streams_of(self._config, self._job))
-        parcels = reduce(lambda all, more: all.union(more), (pack(each.open(session), each.reader) for each in streams))
-        scoring = Scoring(self._job, gather_lessons(self._config, self._job), "digests", wakes=True)
+        shuffle_batches = reduce(
+            lambda all, more: all.union(more), (pack(each.open(session), each.reader) for each in streams)
+        )
+        scoring = Scoring(self._job, load_training(self._config, self._job), "summaries", sets_timeouts=True)
         self._dispatch = Dispatch(self._config, saved, self._stopping, self._job.live)
-        with closing(self._dispatch.outlets):
-            self._notes.write(self._layout | self._dispatch.save())
-            self._follow(session, score(parcels, scoring, has_timeouts=True), streams)
-        self._notes.write(self._layout | self._dispatch.save(closed=True))
+        with closing(self._dispatch.sinks):
+            self._driver_state.write(self._layout | self._dispatch.save())
+            self._follow(session, score(shuffle_batches, scoring, has_timeouts=True), streams)
+        self._driver_state.write(self._layout | self._dispatch.save(closed=True))
         return self._conclude(resumed=bool(saved.get("read_any")))
 
     def _match_checkpoint(self, saved: dict[str, Any]) -> None:
@@ -125,7 +127,7 @@ class Driver:
     def _deliver(self, results: "DataFrame", number: int) -> None:
         """Spark commits the micro-batch only after this, so a crash repeats alerts and loses none."""
         try:
-            digests = [pickle.loads(row.payload) for row in results.collect()]
+            summaries = [pickle.loads(row.payload) for row in results.collect()]
         except Exception:
             if self._ended:  # Spark overflows its stack on the long text of the interruption
                 raise StreamodError("stopped") from None
@@ -134,23 +136,23 @@ class Driver:
             try:
                 if self._ended:
                     raise StreamodError("stopped")
-                self._dispatch.send(digests)
+                self._dispatch.send(summaries)
                 self._layout["read_any"] = self._layout.get("read_any") or self._dispatch.status.samples.total() > 0
-                self._notes.write(self._layout | self._dispatch.save())
+                self._driver_state.write(self._layout | self._dispatch.save())
             except StreamodError as error:
-                self._refusal = error
+                self._error = error
                 results.sparkSession.sparkContext.setLogLevel("OFF")
                 raise
         self._dispatch.status.checkpointed_at = time.time()
 
     def _conclude(self, resumed: bool) -> bool:
-        tally, read_any = self._dispatch.tally, self._dispatch.status.samples.total() > 0
-        if not (read_any or self._stopping.is_set() or (resumed and not tally.first_rejection)):
-            raise InputError(f"no sample could be read: {tally.first_rejection or 'the input is empty'}")
-        for doubt in self._dispatch.diagnostics if read_any and not resumed else ():
-            log.warning("%s", printable(doubt))
-        log.info("%s", tally.summary())
-        return not (self._dispatch.outlets.failed and self._launch.once)
+        totals, read_any = self._dispatch.totals, self._dispatch.status.samples.total() > 0
+        if not (read_any or self._stopping.is_set() or (resumed and not totals.first_rejection)):
+            raise InputError(f"no sample could be read: {totals.first_rejection or 'the input is empty'}")
+        for diagnostic in self._dispatch.diagnostics if read_any and not resumed else ():
+            log.warning("%s", printable(diagnostic))
+        log.info("%s", totals.summary())
+        return not (self._dispatch.sinks.failed and self._launch.once)
 
 
 def _explained(error: Exception) -> StreamodError:

@@ -18,7 +18,7 @@ from streamod.engine.limits import Limits
 from streamod.runtime.assembly import assemble, read_training
 from streamod.spark.partitions import MOST_BUCKETS
 from streamod.spark.placement import Placement
-from streamod.spark.shuffle import Directory, Packer, ShuffleBatch
+from streamod.spark.shuffle import Packer, SeriesDirectory, ShuffleBatch
 from streamod.spark.silence import STEPS_PER_PATIENCE, SharedSilence
 from streamod.transforms.base import TransformSettings
 
@@ -28,7 +28,7 @@ MOST_BUCKET_BYTES = 1_000_000_000  # a bucket's state is one value in Spark, and
 MOST_TRAINING_BYTES = 256_000_000  # packed, at about 18 bytes a sample
 log = logging.getLogger(__name__)
 
-Lessons = dict[tuple[int, int], list[ShuffleBatch]]  # by the index of a detector, and the bucket
+TrainingData = dict[tuple[int, int], list[ShuffleBatch]]  # by the index of a detector, and the bucket
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Job:
     run: str  # tells a restart from the next micro-batch
 
     @property
-    def hearing_step(self) -> float | None:
+    def activity_step(self) -> float | None:
         """None unless a detector asks when sources spoke."""
         waits = [each.after or SHORTEST_PATIENCE for each in self.detectors if isinstance(each, SilenceSettings)]
         return min(waits) / STEPS_PER_PATIENCE if waits else None
@@ -51,8 +51,8 @@ class Job:
     def engine(self) -> Engine:
         return Engine(self.transforms, list(map(_detector, self.detectors)), self.limits)
 
-    def directory(self) -> Directory:
-        return Directory(self.placement, self.engine().topology.wants)
+    def directory(self) -> SeriesDirectory:
+        return SeriesDirectory(self.placement, self.engine().topology.wants)
 
 
 def plan(config: Config, buckets: int, sources: list[str], live: bool) -> Job:
@@ -69,25 +69,25 @@ def plan(config: Config, buckets: int, sources: list[str], live: bool) -> Job:
     elif limits.memory > MOST_BUCKET_BYTES:
         raise ConfigError("limits.memory: on Spark this is for each bucket, and at most 1GB; use more buckets")
     placement = Placement(config, buckets)
-    if placement.is_lopsided and buckets > 1:
+    if placement.is_skewed and buckets > 1:
         log.warning("no label is kept by every 'by' and 'group_by', so the series that they group share one bucket")
     descriptions = list(map(describe, config.detectors))
     return Job(config.transforms, config.detectors, descriptions, limits, placement, sources, live, uuid4().hex)
 
 
-def gather_lessons(config: Config, job: Job) -> Lessons:
+def load_training(config: Config, job: Job) -> TrainingData:
     """Reads the training files on the driver, the one machine that is sure to have them."""
-    lessons: Lessons = defaultdict(list)
+    training: TrainingData = defaultdict(list)
     size = 0
     for index, detector in enumerate(config.detectors):
         if isinstance(detector, ModelSettings) and detector.train:
             packer = Packer(job.directory(), "train", 0, None)
             for bucket, packed in packer.pack(read_training(detector.train, config)):
-                lessons[index, bucket].append(pickle.loads(packed))
+                training[index, bucket].append(pickle.loads(packed))
                 if (size := size + len(packed)) > MOST_TRAINING_BYTES:
                     raise ConfigError(f"detectors[{index}].train: on Spark, training takes about 14 million samples")
             assemble(config.model_copy(update={"detectors": [detector]}))  # refuses a file that teaches nothing
-    return dict(lessons)
+    return dict(training)
 
 
 def _detector(settings: DetectorSettings) -> Detector:

@@ -24,7 +24,7 @@ def stable_hash(key: bytes) -> int:
     return int.from_bytes(blake2b(key, digest_size=8).digest(), "little")
 
 
-class _Tie(NamedTuple):
+class _Colocation(NamedTuple):
     """A stage that needs several series in one place."""
 
     match: Selector
@@ -45,29 +45,31 @@ class Placement:
 
     def __init__(self, config: Config, buckets: int) -> None:
         self.buckets = buckets
-        self._ties = _ties(config)
-        kept = [set(tie.by) for tie in self._ties if tie.by is not None]
+        self._colocations = _colocations(config)
+        kept = [set(colocation.by) for colocation in self._colocations if colocation.by is not None]
         self._kept = set.intersection(*kept) if kept else None
-        self._dropped = {label for tie in self._ties for label in tie.but}
+        self._dropped = {label for colocation in self._colocations for label in colocation.but}
         aggregates = [each for each in config.transforms if isinstance(each, AggregateSettings)]
         self._not_in_log_windows = {label for each in aggregates for label in each.own_labels()}
-        self._joins = any(tie.names for tie in self._ties)
+        self._joins = any(colocation.names for colocation in self._colocations)
 
     @property
-    def is_lopsided(self) -> bool:
+    def is_skewed(self) -> bool:
         """Whether all series that are grouped share one bucket."""
         return self._joins and self._kept is not None and not self._kept - self._dropped
 
     def describe(self) -> list[object]:
         """As JSON. Equal descriptions place every series alike."""
-        ties = [[tie.match.text, tie.names, tie.by, tie.but] for tie in self._ties]
-        return [self.buckets, ties, *sorted(self._not_in_log_windows)]
+        colocations = [
+            [colocation.match.text, colocation.names, colocation.by, colocation.but] for colocation in self._colocations
+        ]
+        return [self.buckets, colocations, *sorted(self._not_in_log_windows)]
 
     def bucket_of(self, series: Series) -> int:
         labels, is_event = series.labels, bool(series.metadata.event)
         is_log = series.metadata.event in LOG_EVENTS
-        is_tied = is_event or any(tie.takes(series) for tie in self._ties)
-        if is_tied:
+        is_colocated = is_event or any(colocation.takes(series) for colocation in self._colocations)
+        if is_colocated:
             labels = {
                 name: text
                 for name, text in labels.items()
@@ -77,24 +79,26 @@ class Placement:
                 and not (is_event and name == STATUS_CLASS)  # the classes share a clock
             }
         # Without labels, or as a Graphite path, the name is what tells hosts apart.
-        by_name = (not labels or "." in series.name) and not (is_tied and self._joins)
+        by_name = (not labels or "." in series.name) and not (is_colocated and self._joins)
         return stable_hash(Series(series.name if by_name else "", labels).key()) % self.buckets
 
 
-def _ties(config: Config) -> list[_Tie]:
-    ties = []
+def _colocations(config: Config) -> list[_Colocation]:
+    colocations = []
     for index, transform in enumerate(config.transforms):
         if isinstance(transform, AggregateSettings):
-            ties.append(_Tie(transform.match, None, transform.by))
+            colocations.append(_Colocation(transform.match, None, transform.by))
         elif isinstance(transform, DeriveSettings):
             operands = transform.expression.operands
             selected = sorted({label for operand in operands for label in operand.labels.labels})
-            ties.append(_Tie(transform.match, [operand.name for operand in operands], transform.group_by, selected))
+            colocations.append(
+                _Colocation(transform.match, [operand.name for operand in operands], transform.group_by, selected)
+            )
         elif not isinstance(transform, RateSettings):
             raise ConfigError(
                 f"transforms[{index}]: on Spark it is unknown which series {transform.type} needs together"
             )
     for detector in config.detectors:
         if isinstance(detector, ModelSettings) and detector.features:
-            ties.append(_Tie(detector.match, detector.features, detector.group_by))
-    return ties
+            colocations.append(_Colocation(detector.match, detector.features, detector.group_by))
+    return colocations

@@ -15,10 +15,10 @@ from streamod.config.model import Config
 from streamod.core.errors import ConfigError, suggest
 from streamod.formats.options import FieldOptions
 from streamod.sinks.score_table import ScoreTable
-from streamod.spark.job import DEFAULT_BUCKETS, gather_lessons, plan
-from streamod.spark.readers import PARCEL_SCHEMA, Reader, TableReader
+from streamod.spark.job import DEFAULT_BUCKETS, load_training, plan
+from streamod.spark.readers import SHUFFLE_SCHEMA, Reader, TableReader
 from streamod.spark.results import RESULT_SCHEMA, Scoring
-from streamod.spark.shape import label_columns
+from streamod.spark.schema import label_columns
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -59,11 +59,11 @@ def detect(
     options = FieldOptions(**source.model_dump(include=set(FieldOptions.model_fields)))
     labels = label_columns(to_arrow_schema(dataframe.schema, timezone="UTC"), options)
     job = plan(settings, buckets, [source.name], dataframe.isStreaming and live is not False)
-    wakes = job.live and bool(live or job.hearing_step)
-    scoring = Scoring(job, gather_lessons(settings, job), output, labels, wakes)
+    sets_timeouts = job.live and bool(live or job.activity_step)
+    scoring = Scoring(job, load_training(settings, job), output, labels, sets_timeouts)
     ignored = {name.lower() for name in options.ignore}
     needed = dataframe.drop(*(name for name in dataframe.columns if name.lower() in ignored))
-    results = score(pack(needed, TableReader(job, source.name, options)), scoring, wakes)
+    results = score(pack(needed, TableReader(job, source.name, options)), scoring, sets_timeouts)
     if dataframe.isStreaming:
         totals = {"accepted": "accepted", "rejected": "rejections"}
         sums = (f"coalesce(sum(if(kind = '{kind}', size, 0)), 0) as {name}" for name, kind in totals.items())
@@ -77,7 +77,7 @@ def detect(
     line = functions.from_json(functions.col("payload").cast("string"), _SCHEMAS[output])
     # An array of one, so that Spark parses each line once and not once for each field.
     lines = payloads.select(functions.inline(functions.array(line)))
-    if output == "alerts" and job.hearing_step and not dataframe.isStreaming:
+    if output == "alerts" and job.activity_step and not dataframe.isStreaming:
         return lines.dropDuplicates(["id", "status", "severity"])  # each bucket reports a quiet source
     return lines
 
@@ -86,32 +86,32 @@ def pack(rows: "DataFrame", reader: Reader) -> "DataFrame":
     def read(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         from pyspark import TaskContext
 
-        _settle_worker()
+        _tune_worker_gc()
         return reader(batches, TaskContext.get().partitionId())
 
-    return rows.mapInArrow(read, PARCEL_SCHEMA)
+    return rows.mapInArrow(read, SHUFFLE_SCHEMA)
 
 
-def score(parcels: "DataFrame", scoring: Scoring, has_timeouts: bool) -> "DataFrame":
+def score(shuffle_batches: "DataFrame", scoring: Scoring, has_timeouts: bool) -> "DataFrame":
     """A checkpoint is made either with timeouts or without."""
 
     def in_batch(key: Any, frame: Any) -> Any:
-        _settle_worker()
+        _tune_worker_gc()
         return scoring.in_batch(key, frame)
 
     def in_stream(key: Any, frames: Any, state: Any) -> Any:
-        _settle_worker()
+        _tune_worker_gc()
         return scoring.in_stream(key, frames, state)
 
-    buckets = parcels.groupBy("bucket")
-    if not parcels.isStreaming:
+    buckets = shuffle_batches.groupBy("bucket")
+    if not shuffle_batches.isStreaming:
         return buckets.applyInPandas(in_batch, RESULT_SCHEMA)
     timeouts = "ProcessingTimeTimeout" if has_timeouts else "NoTimeout"
     return buckets.applyInPandasWithState(in_stream, RESULT_SCHEMA, "checkpoint binary", "append", timeouts)
 
 
 @cache
-def _settle_worker() -> None:
+def _tune_worker_gc() -> None:
     """Spark collects garbage after every task, which need not walk the libraries each time."""
     gc.collect()
     gc.freeze()

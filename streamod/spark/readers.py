@@ -24,14 +24,14 @@ from streamod.sources.file.source import Files, FileSettings
 from streamod.sources.text import BLOCK_BYTES
 from streamod.spark.job import Job
 from streamod.spark.partitions import key_of
-from streamod.spark.shuffle import UNTIMED, Directory, News, Packer, rejection
+from streamod.spark.shuffle import UNTIMED, Packer, ReaderStats, SeriesDirectory, rejection
 
-PARCEL_SCHEMA = "bucket int, parcel binary"
+SHUFFLE_SCHEMA = "bucket int, batch binary"
 MOST_KNOWN_SERIES = 500_000  # that a Python worker remembers from task to task
 MOST_MAP_KEYS = 1000  # in one column of one block
 _BLOCK_CELLS = 1 << 19
 _ROWS_AT_ONCE = 16
-_directories: dict[str, Directory] = {}
+_directories: dict[str, SeriesDirectory] = {}
 
 
 class NoClock(RowClock):
@@ -51,16 +51,16 @@ class Reader(ABC):
         if directory is None or len(directory.slots) > MOST_KNOWN_SERIES:
             directory = self.job.directory()
         _directories.clear()  # also if this task fails halfway through a change to it
-        packer = Packer(directory, self.source, partition, self.job.hearing_step)
-        rows = chain(packer.pack(self.read(batches, packer.news)), packer.tell())
+        packer = Packer(directory, self.source, partition, self.job.activity_step)
+        rows = chain(packer.pack(self.read(batches, packer.stats)), packer.broadcast_stats())
         while some := list(islice(rows, _ROWS_AT_ONCE)):
-            buckets, parcels = zip(*some, strict=True)
+            buckets, shuffle_batches = zip(*some, strict=True)
             keys = pa.array(map(key_of, buckets), pa.int32())
-            yield pa.record_batch({"bucket": keys, "parcel": pa.array(parcels, pa.binary())})
+            yield pa.record_batch({"bucket": keys, "batch": pa.array(shuffle_batches, pa.binary())})
         _directories[self.job.run] = directory
 
     @abstractmethod
-    def read(self, batches: Iterable[pa.RecordBatch], news: News) -> Iterator[Samples]:
+    def read(self, batches: Iterable[pa.RecordBatch], stats: ReaderStats) -> Iterator[Samples]:
         """Notes in the news how much of a micro-batch this is."""
 
 
@@ -70,7 +70,7 @@ class TableReader(Reader):
 
     options: FieldOptions
 
-    def read(self, batches: Iterable[pa.RecordBatch], news: News) -> Iterator[Samples]:
+    def read(self, batches: Iterable[pa.RecordBatch], stats: ReaderStats) -> Iterator[Samples]:
         table = Table(self.options.with_roles_by_type(), NoClock())
         for block in _blocks(batches):
             try:
@@ -86,11 +86,11 @@ class FileReader(Reader):
     settings: FileSettings
     most_bytes: int  # in a micro-batch
 
-    def read(self, batches: Iterable[pa.RecordBatch], news: News) -> Iterator[Samples]:
+    def read(self, batches: Iterable[pa.RecordBatch], stats: ReaderStats) -> Iterator[Samples]:
         for batch in batches:
             for file in batch.sort_by("path").to_pylist():
                 share = file["length"] / self.most_bytes
-                news.load, news.largest = news.load + share, max(news.largest, share)
+                stats.load, stats.largest = stats.load + share, max(stats.largest, share)
                 path = file["path"].removeprefix("file:")  # Hadoop escapes nothing in it, so it is no URL
                 if "content" not in file:
                     yield from self._read_file(Path(path), path)
@@ -119,13 +119,13 @@ class MessageReader(Reader):
     most_messages: int  # in a micro-batch
     encoding: str | None = None
 
-    def read(self, batches: Iterable[pa.RecordBatch], news: News) -> Iterator[Samples]:
+    def read(self, batches: Iterable[pa.RecordBatch], stats: ReaderStats) -> Iterator[Samples]:
         reader, stream = (
             LineReader(self.format, self.options.with_roles_by_type(), NoClock(), self.encoding),
             Stream(f"source {self.source}"),
         )
         for batch in batches:
-            news.load += batch.num_rows / self.most_messages
+            stats.load += batch.num_rows / self.most_messages
             lines = b"\n".join([value.removesuffix(b"\n") for value in batch["value"].to_pylist() if value])
             for start in range(0, len(lines), BLOCK_BYTES):
                 reader.feed(stream, lines[start : start + BLOCK_BYTES])

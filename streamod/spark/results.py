@@ -18,21 +18,21 @@ from streamod.core.report import Report
 from streamod.core.text import printable
 from streamod.sinks.score_table import ScoreTable
 from streamod.spark.bucket import Bucket
-from streamod.spark.job import Job, Lessons
+from streamod.spark.job import Job, TrainingData
 from streamod.spark.partitions import bucket_with
 from streamod.spark.shuffle import Counts
 
 RESULT_SCHEMA = "kind string, size long, payload binary"
-WAKE_MILLISECONDS = 2000  # after which a bucket runs without input, in the next micro-batch
+TIMEOUT_MILLISECONDS = 2000  # after which a bucket runs without input, in the next micro-batch
 _MOST_MESSAGES = 100
 log = logging.getLogger(__name__)
 
-Output = Literal["alerts", "scores", "rejections", "digests"]
+Output = Literal["alerts", "scores", "rejections", "summaries"]
 Row = tuple[str, int, bytes]
 
 
 @dataclass
-class Digest:
+class BucketSummary:
     """All that the driver of `streamod spark` hears of a bucket's micro-batch."""
 
     bucket: int
@@ -42,7 +42,7 @@ class Digest:
     diagnostics: list[list[str]] = field(default_factory=list)  # by detector
     warnings: list[str] = field(default_factory=list)
     carried_over: list[Alert] = field(default_factory=list)  # what was open when this run began
-    refusal: StreamodError | None = None
+    error: StreamodError | None = None
 
 
 @dataclass
@@ -50,30 +50,30 @@ class Scoring:
     """The functions that Spark calls for each bucket."""
 
     job: Job
-    lessons: Lessons
+    training: TrainingData
     output: Output
     labels: Sequence[str] = ()  # that have a column among the scores
-    wakes: bool = False
+    sets_timeouts: bool = False
 
     def in_stream(self, key: tuple[int], frames: Iterable[pd.DataFrame], state: Any) -> Iterator[pd.DataFrame]:
-        packed = [each for frame in frames for each in frame["parcel"]]
+        packed = [each for frame in frames for each in frame["batch"]]
         saved, now = state.get[0] if state.exists else None, state.getCurrentProcessingTimeMs() / 1000
         bucket, rows = self._run(bucket_with(int(key[0])), packed, saved, now, ends=False)
         if bucket:
             state.update((bucket.save(),))
-            if self.wakes:
-                state.setTimeoutDuration(WAKE_MILLISECONDS)
+            if self.sets_timeouts:
+                state.setTimeoutDuration(TIMEOUT_MILLISECONDS)
         yield _frame(rows)
 
     def in_batch(self, key: tuple[int], frame: pd.DataFrame) -> pd.DataFrame:
-        return _frame(self._run(bucket_with(int(key[0])), frame["parcel"], None, 0.0, ends=True)[1])
+        return _frame(self._run(bucket_with(int(key[0])), frame["batch"], None, 0.0, ends=True)[1])
 
     def _run(
         self, number: int, packed: Iterable[bytes], saved: bytes | None, now: float, ends: bool
     ) -> tuple[Bucket | None, list[Row]]:
-        if self.output == "digests":
-            return self._digest(number, packed, saved, now)
-        bucket, table = Bucket(self.job, self.lessons, number, saved, now), ScoreTable(self.labels)
+        if self.output == "summaries":
+            return self._summarise(number, packed, saved, now)
+        bucket, table = Bucket(self.job, self.training, number, saved, now), ScoreTable(self.labels)
         rows = [row for report in bucket.take(packed) for row in self._rows(report, table)]
         rows += self._rows(bucket.finish(), table) if ends else []
         for counts in bucket.counts.values():
@@ -91,21 +91,23 @@ class Scoring:
             packed = table.frame(scored).write_ipc_stream(None, compat_level=pl.CompatLevel.oldest())
             yield "scores", len(scored.slots), packed.getvalue()
 
-    def _digest(
+    def _summarise(
         self, number: int, packed: Iterable[bytes], saved: bytes | None, now: float
     ) -> tuple[Bucket | None, list[Row]]:
         """A refusal is handed back, since Spark would answer an exception with retries and stack traces."""
         try:
             with _noted_warnings() as records:
-                bucket = Bucket(self.job, self.lessons, number, saved, now)
+                bucket = Bucket(self.job, self.training, number, saved, now)
                 carried_over = bucket.engine.open_incidents() if bucket.is_restarted else []
                 alerts = [alert for report in bucket.take(packed) for alert in report.alerts]
         except StreamodError as error:
-            return None, [("digests", 1, pickle.dumps(Digest(number, refusal=error)))]
+            return None, [("summaries", 1, pickle.dumps(BucketSummary(number, error=error)))]
         engine, warnings = bucket.engine, [record.getMessage() for record in records]
         diagnostics = [detector.diagnostics() for detector in engine.detectors]
-        digest = Digest(number, alerts, dict(bucket.counts), len(engine.table.ids), diagnostics, warnings, carried_over)
-        return bucket, [("digests", 1, pickle.dumps(digest))]
+        summary = BucketSummary(
+            number, alerts, dict(bucket.counts), len(engine.table.ids), diagnostics, warnings, carried_over
+        )
+        return bucket, [("summaries", 1, pickle.dumps(summary))]
 
 
 @contextmanager

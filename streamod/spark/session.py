@@ -58,7 +58,7 @@ def start_session(master: str | None, properties: Mapping[str, str]) -> "SparkSe
     return session
 
 
-def suit_to_buckets(session: "SparkSession", buckets: int) -> None:
+def configure_for_buckets(session: "SparkSession", buckets: int) -> None:
     given = session.sparkContext.getConf()
     for key, value in (_FOR_LARGE_STATE | {"spark.sql.shuffle.partitions": str(buckets)}).items():
         if not given.contains(key):
@@ -75,7 +75,7 @@ def checkpoint_url(location: str) -> str:
     return location if "://" in location else f"file://{Path(location).absolute()}"
 
 
-class Notes:
+class DriverState:
     """A JSON file on whichever of Hadoop's file systems the checkpoint is."""
 
     def __init__(self, session: "SparkSession", folder: str) -> None:

@@ -66,17 +66,17 @@ class ShuffleBatch:
 
 
 @dataclass
-class News:
+class ReaderStats:
     """What every bucket is told of a reader's input, since it sees only its own share."""
 
     source: str
-    heard: Floats  # the times at which the source spoke, thinned
+    sample_times: Floats  # the times at which the source spoke, thinned
     load: float  # the input's share of the most that a micro-batch may hold
     largest: float  # the same for its largest file
     counts: Counts  # of what reaches no bucket; only one is told
 
 
-class Directory:
+class SeriesDirectory:
     """The series that a reader has met. Naming and placing one is slow, so it outlives a task."""
 
     def __init__(self, placement: Placement, wants: Callable[[Series], bool]) -> None:
@@ -105,19 +105,19 @@ class Directory:
 class Packer:
     """Packs one partition of one source. Its results are pairs of a bucket and what goes there."""
 
-    def __init__(self, directory: Directory, source: str, partition: int, hearing_step: float | None) -> None:
+    def __init__(self, directory: SeriesDirectory, source: str, partition: int, activity_step: float | None) -> None:
         """With `hearing_step`, the news shows every gap in the source that is longer than that."""
-        self.news = News(source, np.empty(0), 0.0, 0.0, Counts())
+        self.stats = ReaderStats(source, np.empty(0), 0.0, 0.0, Counts())
         self._directory = directory
         self._partition = partition
-        self._step = hearing_step
+        self._step = activity_step
         self._waiting: list[Batch] = []
         self._export: Export | None = None
         self._size = self._rounds = 0
 
     def pack(self, batches: Iterable[Samples]) -> Iterator[tuple[int, bytes]]:
         for samples in batches:
-            self.news.counts.reject(samples.rejections)
+            self.stats.counts.reject(samples.rejections)
             if not samples.values.size:
                 continue
             if samples.export != self._export or self._size >= PACKED_AT_ONCE:
@@ -126,23 +126,25 @@ class Packer:
             self._take(self._directory.resolve(samples))
         yield from self._flush()
 
-    def tell(self) -> Iterator[tuple[int, bytes]]:
+    def broadcast_stats(self) -> Iterator[tuple[int, bytes]]:
         """Also wakes the buckets that have no samples this time, so that their waits can end."""
-        news = self.news
-        if news.load or self._rounds or news.counts != Counts():
-            yield 0, pickle.dumps(news)
-            for_others = pickle.dumps(News(news.source, news.heard, news.load, news.largest, Counts()))
+        stats = self.stats
+        if stats.load or self._rounds or stats.counts != Counts():
+            yield 0, pickle.dumps(stats)
+            for_others = pickle.dumps(
+                ReaderStats(stats.source, stats.sample_times, stats.load, stats.largest, Counts())
+            )
             yield from ((bucket, for_others) for bucket in range(1, self._directory.buckets))
 
     def _take(self, batch: Batch) -> None:
         if untimed := int(np.count_nonzero(missing := batch.times == UNTIMED)):
-            message = f"source {self.news.source}: a sample has no time, which on Spark is all that orders it"
-            self.news.counts.reject([rejection("bad_time", untimed, message)])
+            message = f"source {self.stats.source}: a sample has no time, which on Spark is all that orders it"
+            self.stats.counts.reject([rejection("bad_time", untimed, message)])
             batch = batch.take(~missing)
         if self._step:
-            self.news.heard = thinned([self.news.heard, batch.times], self._step)
+            self.stats.sample_times = thinned([self.stats.sample_times, batch.times], self._step)
         if unwanted := int(np.count_nonzero(batch.ids < 0)):
-            self.news.counts.accepted += unwanted
+            self.stats.counts.accepted += unwanted
             batch = batch.take(batch.ids >= 0)
         self._waiting.append(batch)
         self._size += len(batch.ids)
@@ -160,8 +162,8 @@ class Packer:
         for bucket, places in enumerate(_grouped(state["bucket"][seen], self._directory.buckets)):
             if len(own := seen[places]):
                 members[own], rows = np.arange(len(own)), rows_by_bucket[bucket]
-                parcel = ShuffleBatch(
-                    self.news.source,
+                shuffled = ShuffleBatch(
+                    self.stats.source,
                     (self._partition, self._rounds),
                     self._export,
                     [keys[each] for each in own.tolist()],
@@ -171,17 +173,19 @@ class Packer:
                     times.take(rows),
                     values.take(rows),
                 )
-                yield bucket, pickle.dumps(parcel, pickle.HIGHEST_PROTOCOL)
+                yield bucket, pickle.dumps(shuffled, pickle.HIGHEST_PROTOCOL)
 
 
-def unpack(parcels: Sequence[ShuffleBatch], in_time_order: bool = True) -> Iterator[Samples]:
+def unpack(shuffle_batches: Sequence[ShuffleBatch], in_time_order: bool = True) -> Iterator[Samples]:
     """Parcels of one source and kind. Samples of equal time stay in the order of the input."""
-    parcels = sorted(parcels, key=lambda parcel: parcel.order)
-    keys = [key for parcel in parcels for key in parcel.keys]
-    starts = np.cumsum([0, *(len(parcel.keys) for parcel in parcels)])
-    members = np.concatenate([parcel.members + start for parcel, start in zip(parcels, starts, strict=False)])
+    shuffle_batches = sorted(shuffle_batches, key=lambda shuffled: shuffled.order)
+    keys = [key for shuffled in shuffle_batches for key in shuffled.keys]
+    starts = np.cumsum([0, *(len(shuffled.keys) for shuffled in shuffle_batches)])
+    members = np.concatenate(
+        [shuffled.members + start for shuffled, start in zip(shuffle_batches, starts, strict=False)]
+    )
     prints, traits, times, values = (
-        np.concatenate([getattr(parcel, name) for parcel in parcels])
+        np.concatenate([getattr(shuffled, name) for shuffled in shuffle_batches])
         for name in ("prints", "traits", "times", "values")
     )
     order = np.argsort(times, kind="stable") if in_time_order else np.arange(len(times))
@@ -189,7 +193,7 @@ def unpack(parcels: Sequence[ShuffleBatch], in_time_order: bool = True) -> Itera
         rows = order[start : start + _SCORED_AT_ONCE]
         own = members.take(rows)
         table = times.take(rows), values.take(rows)[:, None], prints.take(own), np.zeros(1, np.uint64)
-        yield Samples(*table, partial(_identify, keys, traits, own), export=parcels[0].export)
+        yield Samples(*table, partial(_identify, keys, traits, own), export=shuffle_batches[0].export)
 
 
 def thinned(parts: Sequence[Floats], step: float) -> Floats:

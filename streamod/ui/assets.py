@@ -10,7 +10,7 @@ from pathlib import Path
 from streamod.core.errors import StreamodError
 
 STATIC = Path(__file__).parent / "static"
-MOST_LANES = 5  # features in one chart
+MOST_SUBPLOTS = 5  # features in one chart
 
 
 def plotly_script() -> Path:

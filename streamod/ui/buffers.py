@@ -13,9 +13,9 @@ _MOVED_AT_ONCE = 50_000  # points
 
 
 class ChartBuffers:
-    """A lane holds one metric's latest samples, and ever coarser points of the earlier ones.
+    """A buffer holds one metric's latest samples, and ever coarser points of the earlier ones.
 
-    When the lanes no longer fit, all their rings are halved, down to the smallest that can still be merged.
+    When the buffers no longer fit, all their rings are halved, down to the smallest that can still be merged.
     """
 
     def __init__(self, budget: int) -> None:
@@ -31,7 +31,7 @@ class ChartBuffers:
     def heads(self) -> Records:
         return self._state["heads"]
 
-    def take(self, count: int) -> Ids:
+    def allocate(self, count: int) -> Ids:
         reused, self._free = self._free[:count], self._free[count:]
         made = self._made + count - len(reused)
         self._state.reserve(made)
@@ -40,30 +40,30 @@ class ChartBuffers:
         new, self._made = np.arange(self._made, made, dtype=np.int32), made
         return np.concatenate([reused, new])
 
-    def give_back(self, lanes: Ids) -> None:
-        self._state.clear(lanes)
-        self._free = np.sort(np.concatenate([self._free, lanes]))  # the first are those that have rings
+    def release(self, buffers: Ids) -> None:
+        self._state.clear(buffers)
+        self._free = np.sort(np.concatenate([self._free, buffers]))  # the first are those that have rings
 
-    def record(self, lanes: Ids, times: Floats, values: Floats, usual: Floats, verdicts: Records) -> None:
-        columns = (np.require(each, requirements=("C", "W")) for each in (lanes, times, values, usual, verdicts))
+    def record(self, buffers: Ids, times: Floats, values: Floats, usual: Floats, verdicts: Records) -> None:
+        columns = (np.require(each, requirements=("C", "W")) for each in (buffers, times, values, usual, verdicts))
         arguments: list[Any] = [*columns, self.heads, self._rings, self._size]
         record(*arguments)
 
-    def has_points(self, lane: int) -> bool:
-        return lane < self._room
+    def has_points(self, buffer: int) -> bool:
+        return buffer < self._room
 
-    def latest(self, lane: int, most: int) -> Records:
-        count = int(self.heads["count"][lane]) if self.has_points(lane) else 0
-        return self._read(lane, 0, max(count - min(most, self._size), 0), count)
+    def latest(self, buffer: int, most: int) -> Records:
+        count = int(self.heads["count"][buffer]) if self.has_points(buffer) else 0
+        return self._read(buffer, 0, max(count - min(most, self._size), 0), count)
 
-    def points(self, lane: int) -> Records:
+    def points(self, buffer: int) -> Records:
         """In order of time, with each sample in the finest tier that still has it."""
-        parts, count = [], int(self.heads["count"][lane]) if self.has_points(lane) else 0
+        parts, count = [], int(self.heads["count"][buffer]) if self.has_points(buffer) else 0
         end = count
         for tier in range(TIERS):
             start = max(count - self._size, 0)
             start += -start % MERGED if tier < TIERS - 1 else 0
-            parts.append(self._read(lane, tier, start, end))
+            parts.append(self._read(buffer, tier, start, end))
             count, end = count // MERGED, start // MERGED
         points: Records = np.concatenate(parts[::-1])
         return points[np.argsort(points["time"], kind="stable")]
@@ -72,8 +72,8 @@ class ChartBuffers:
     def _room(self) -> int:
         return len(self._rings) // (TIERS * self._size)
 
-    def _read(self, lane: int, tier: int, start: int, end: int) -> Records:
-        return self._rings[(lane * TIERS + tier) * self._size + np.arange(start, end) % self._size]
+    def _read(self, buffer: int, tier: int, start: int, end: int) -> Records:
+        return self._rings[(buffer * TIERS + tier) * self._size + np.arange(start, end) % self._size]
 
     def _halve(self) -> None:
         """Keeps the newer half of each ring. It works in place, a piece at a time, so as to stay within the budget."""

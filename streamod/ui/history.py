@@ -24,10 +24,10 @@ class _Detector:
     keys: list[bytes] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.state = State(lanes=(np.int32, (len(self.features) or 1,)), held=bool)
+        self.state = State(buffers=(np.int32, (len(self.features) or 1,)), held=bool)
 
 
-class Standing(NamedTuple):
+class DetectorScores(NamedTuple):
     """The series of one detector."""
 
     detector: str
@@ -39,7 +39,7 @@ class Standing(NamedTuple):
 class Chart(NamedTuple):
     detector: str
     samples: int
-    lanes: dict[str, Records]  # by feature; a single metric has the name ""; empty if the memory is used up
+    subplots: dict[str, Records]  # by feature; a single metric has the name ""; empty if the memory is used up
     features: int
 
 
@@ -48,7 +48,7 @@ class History:
 
     def __init__(self, budget: int) -> None:
         self._lock = threading.Lock()
-        self._lanes = ChartBuffers(budget)
+        self._buffers = ChartBuffers(budget)
         self._detectors: dict[str, _Detector] = {}
 
     def update(self, reports: Sequence[Report]) -> None:
@@ -60,30 +60,30 @@ class History:
                 for name, slots in report.released.items():
                     self._release(name, slots)
 
-    def standings(self) -> list[Standing]:
-        standings = []
+    def latest_scores(self) -> list[DetectorScores]:
+        latest_scores = []
         with self._lock:
-            heads = self._lanes.heads
+            heads = self._buffers.heads
             for name, detector in self._detectors.items():
                 slots = np.flatnonzero(detector.state["held"]).astype(np.int32)
-                lanes = detector.state["lanes"][slots, 0]
-                scores = np.fmax(heads["peak"][lanes], heads["previous_peak"][lanes])
-                standings.append(Standing(name, detector.keys.copy(), slots, scores))
-        return standings
+                buffers = detector.state["buffers"][slots, 0]
+                scores = np.fmax(heads["peak"][buffers], heads["previous_peak"][buffers])
+                latest_scores.append(DetectorScores(name, detector.keys.copy(), slots, scores))
+        return latest_scores
 
-    def glance(self, name: str, slot: int) -> dict[str, Any]:
+    def overview_row(self, name: str, slot: int) -> dict[str, Any]:
         """A series' latest values, or the latest scores of a row of features."""
         with self._lock:
             detector = self._detectors[name]
-            lane = int(detector.state["lanes"][slot, 0]) if slot < len(detector.state["lanes"]) else 0
-            head, latest = self._lanes.heads[lane], self._lanes.latest(lane, SPARK_POINTS)
+            buffer = int(detector.state["buffers"][slot, 0]) if slot < len(detector.state["buffers"]) else 0
+            head, latest = self._buffers.heads[buffer], self._buffers.latest(buffer, SPARK_POINTS)
             return {
                 "samples": int(head["count"]),
                 "value": None if detector.features else float(head["value"]),
                 "spark": latest["score" if detector.features else "high"].tolist(),
             }
 
-    def chart(self, name: str, key: bytes, first: Sequence[str], most_lanes: int) -> Chart | None:
+    def chart(self, name: str, key: bytes, first: Sequence[str], most_subplots: int) -> Chart | None:
         """Another detector's chart of the series stands in for that of one which scores nothing, such as `silence`.
 
         Of a row of features, those in `first` come first.
@@ -93,17 +93,19 @@ class History:
                 detector = self._detectors[each]
                 with suppress(ValueError, IndexError):
                     if detector.state["held"][slot := detector.keys.index(key)]:
-                        lanes = dict(
-                            zip(detector.features or [""], detector.state["lanes"][slot].tolist(), strict=True)
+                        buffers = dict(
+                            zip(detector.features or [""], detector.state["buffers"][slot].tolist(), strict=True)
                         )
-                        return self._chart(each, lanes, first, most_lanes)
+                        return self._chart(each, buffers, first, most_subplots)
         return None
 
-    def _chart(self, detector: str, lanes: dict[str, int], first: Sequence[str], most_lanes: int) -> Chart:
-        chosen = [name for name in dict.fromkeys([*first, *lanes]) if name in lanes][:most_lanes]
-        samples = int(self._lanes.heads["count"][lanes[chosen[0]]])
-        points = {name: self._lanes.points(lanes[name]) for name in chosen if self._lanes.has_points(lanes[name])}
-        return Chart(detector, samples, points, len(lanes))
+    def _chart(self, detector: str, buffers: dict[str, int], first: Sequence[str], most_subplots: int) -> Chart:
+        chosen = [name for name in dict.fromkeys([*first, *buffers]) if name in buffers][:most_subplots]
+        samples = int(self._buffers.heads["count"][buffers[chosen[0]]])
+        points = {
+            name: self._buffers.points(buffers[name]) for name in chosen if self._buffers.has_points(buffers[name])
+        }
+        return Chart(detector, samples, points, len(buffers))
 
     def _record(self, scored: Scored) -> None:
         names, values, usual = scored.features or ([], scored.values[:, None], scored.values[:, None])
@@ -115,23 +117,23 @@ class History:
         state.reserve(len(scored.keys))
         if not (held := state["held"].take(scored.slots)).all():
             new = np.flatnonzero(np.bincount(scored.slots[~held]))
-            state["lanes"][new] = self._lanes.take(len(new) * state["lanes"].shape[1]).reshape(len(new), -1)
+            state["buffers"][new] = self._buffers.allocate(len(new) * state["buffers"].shape[1]).reshape(len(new), -1)
             state["held"][new] = True
-        self._lanes.record(state["lanes"].take(scored.slots, axis=0), scored.times, values, usual, scored.verdicts)
+        self._buffers.record(state["buffers"].take(scored.slots, axis=0), scored.times, values, usual, scored.verdicts)
 
     def _note_stopped(self, alerts: Sequence[Alert]) -> None:
         """Or its last score would keep it at the top until it is forgotten."""
         gone = [alert for alert in alerts if has_stopped(alert)]
         for name in {alert.detector for alert in gone} & self._detectors.keys():
             keys = {alert.series.key() for alert in gone if alert.detector == name}
-            detector, heads = self._detectors[name], self._lanes.heads
+            detector, heads = self._detectors[name], self._buffers.heads
             held = np.flatnonzero(detector.state["held"]).tolist()
-            lanes = detector.state["lanes"][[slot for slot in held if detector.keys[slot] in keys]]
-            heads["peak"][lanes] = heads["previous_peak"][lanes] = STOPPED
+            buffers = detector.state["buffers"][[slot for slot in held if detector.keys[slot] in keys]]
+            heads["peak"][buffers] = heads["previous_peak"][buffers] = STOPPED
 
     def _release(self, name: str, slots: Ids) -> None:
         if detector := self._detectors.get(name):
             state = detector.state
             slots = np.unique(slots[slots < len(state["held"])])
-            self._lanes.give_back(state["lanes"][slots[state["held"][slots]]].ravel())
+            self._buffers.release(state["buffers"][slots[state["held"][slots]]].ravel())
             state.clear(slots)

@@ -58,7 +58,7 @@ def thin(points: Records, fewer: Records) -> None:
 
 @kernel
 def record(
-    lanes: Ids,
+    buffers: Ids,
     times: Floats,
     values: Floats,
     usual: Floats,
@@ -67,26 +67,26 @@ def record(
     rings: Records,
     size: int,
 ) -> None:
-    """Adds each value to its lane, which is TIERS rings of `size` points, a power of two.
+    """Adds each value to its buffer, which is TIERS rings of `size` points, a power of two.
 
-    `lanes`, `values` and `usual` are rows × features. A lane past the end of `rings` keeps only its head.
+    `buffers`, `values` and `usual` are rows × features. A buffer past the end of `rings` keeps only its head.
     """
     for i in range(len(times)):
         verdict = verdicts[i]
-        for feature in range(lanes.shape[1]):
-            lane, value = lanes[i, feature], values[i, feature]
-            head = heads[lane]
+        for feature in range(buffers.shape[1]):
+            buffer, value = buffers[i, feature], values[i, feature]
+            head = heads[buffer]
             count = head["count"]
             if count % PEAK_SAMPLES == 0:
                 head["previous_peak"], head["peak"] = head["peak"] if count else np.nan, np.nan
             head["count"], head["time"], head["value"] = count + 1, times[i], value
             head["peak"] = _most(head["peak"], verdict["score"])
-            ring = lane * TIERS * size
+            ring = buffer * TIERS * size
             if ring + TIERS * size > len(rings):
                 continue
             point = rings[ring + (count & (size - 1))]
             point["time"], point["low"], point["high"], point["score"] = times[i], value, value, verdict["score"]
-            point["expected"] = verdict["expected"] if lanes.shape[1] == 1 else usual[i, feature]
+            point["expected"] = verdict["expected"] if buffers.shape[1] == 1 else usual[i, feature]
             point["lower"], point["upper"] = verdict["lower"], verdict["upper"]
             for _ in range(1, TIERS):
                 if count % MERGED != MERGED - 1:

@@ -13,7 +13,7 @@ from streamod.net.listener import OPEN_PATHS
 _REFUSAL = "this server does not answer to that host name; use localhost, or name it in the sink's 'external_url'\n"
 
 
-def refuse_strange_hosts(listen: Address, external_url: str) -> Middleware:
+def refuse_unknown_hosts(listen: Address, external_url: str) -> Middleware:
     """Scrapers may use any name. A script in a browser cannot pass for one, as it cannot remove Accept-Language."""
     own = {"localhost", socket.gethostname().lower(), listen.host.lower(), URL(external_url).raw_host}
     address = _as_address(listen.host)

@@ -13,7 +13,7 @@ from aiohttp import web
 
 from streamod.core.report import Report
 from streamod.core.status import Status
-from streamod.ui.assets import MOST_LANES, STATIC, plotly_script, security_policy
+from streamod.ui.assets import MOST_SUBPLOTS, STATIC, plotly_script, security_policy
 from streamod.ui.health import health
 from streamod.ui.history import History
 from streamod.ui.incidents import Incident, IncidentLog, urgency
@@ -58,7 +58,7 @@ class LivePage:
 
     def _overview(self, query: Query) -> dict[str, Any]:
         status, firing = self._status, self.incidents.firing()
-        ranking = rank(self._history.standings(), firing, query.get("search", ""), LISTED_SERIES)
+        ranking = rank(self._history.latest_scores(), firing, query.get("search", ""), LISTED_SERIES)
         listed = heapq.nlargest(LISTED_INCIDENTS, firing.values(), key=urgency)
         return {
             "now": time.time(),
@@ -73,7 +73,7 @@ class LivePage:
             "ranked": [
                 {"detector": detector, "series": key.decode(), "score": score}
                 | {"severity": _severity(firing.get((detector, key)))}
-                | self._history.glance(detector, slot)
+                | self._history.overview_row(detector, slot)
                 for detector, slot, key, score in ranking.top
             ],
             "health": health(status),
@@ -83,13 +83,13 @@ class LivePage:
         detector, key = query.get("detector", ""), query.get("series", "").encode(errors="replace")
         incidents = self.incidents.of_series(key)
         causes = [cause["name"] for incident in incidents for cause in incident.alert.causes or ()]
-        answer: dict[str, Any] = {"incidents": [each.shown() for each in incidents], "lanes": []}
-        if chart := self._history.chart(detector, key, causes, MOST_LANES):
+        answer: dict[str, Any] = {"incidents": [each.shown() for each in incidents], "subplots": []}
+        if chart := self._history.chart(detector, key, causes, MOST_SUBPLOTS):
             answer |= {"detector": chart.detector, "samples": chart.samples, "features": chart.features}
-            answer["crowdedOut"] = not chart.lanes
-            for name, points in chart.lanes.items():
+            answer["outOfMemory"] = not chart.subplots
+            for name, points in chart.subplots.items():
                 columns = {field: points[field].tolist() for field in points.dtype.names or ()}
-                answer["lanes"].append({"name": name, "points": columns})
+                answer["subplots"].append({"name": name, "points": columns})
         return answer
 
 

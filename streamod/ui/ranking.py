@@ -9,7 +9,7 @@ import orjson
 import polars as pl
 
 from streamod.core.arrays import Flags
-from streamod.ui.history import Standing
+from streamod.ui.history import DetectorScores
 
 MOST_WORDS = 20
 _BETWEEN_WORDS = re.compile(r"[\s,{}]+")
@@ -29,12 +29,14 @@ class Ranking(NamedTuple):
     warming_up: int  # of all series
 
 
-def rank(standings: Sequence[Standing], firing: Collection[tuple[str, bytes]], search: str, limit: int) -> Ranking:
+def rank(
+    latest_scores: Sequence[DetectorScores], firing: Collection[tuple[str, bytes]], search: str, limit: int
+) -> Ranking:
     """Firing series come first, and those that are warming up or have stopped last."""
     words = [word for word in _BETWEEN_WORDS.split(search.lower()) if word][:MOST_WORDS]
     best: list[tuple[float, Ranked]] = []
     matching = warming_up = 0
-    for detector, keys, slots, scores in standings:
+    for detector, keys, slots, scores in latest_scores:
         warming_up += int(np.isnan(scores).sum())
         order = np.nan_to_num(scores, nan=_WARMING_UP)
         open_keys = [key for name, key in firing if name == detector]

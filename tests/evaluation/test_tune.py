@@ -56,12 +56,12 @@ def test_a_sweep_fires_as_the_engine_does(restless, kind, wait, resolve, rule):
         block = f"{{name: d, {kind}, {wait}, {resolve}, {rule}, sensitivity: {sensitivity}}}"
         return config_from(Arguments(files=[restless], detector=block))
 
-    sheet = reading.History(config(1), Replay(config(1).sources), lambda _: None, again=False).sheets["d"]
+    cache = reading.History(config(1), Replay(config(1).sources), lambda _: None, again=False).caches["d"]
     sensitivities = [1.5, 4, 0.7, 2.2]
-    sweep = sheet.sweep(sensitivities)
+    sweep = cache.sweep(sensitivities)
     for sensitivity, fired in zip(sensitivities, sweep, strict=True):
         incidents = run_backtest(config(sensitivity), Request(keep=True)).detectors[0].incidents
-        swept = [(sheet.series[sheet.lines.series[line]].key(), sheet.lines.clock[line]) for line in fired]
+        swept = [(cache.series[cache.scored.series[line]].key(), cache.scored.clock[line]) for line in fired]
         assert sorted(swept) == sorted((each.series.key(), each.fired_at) for each in incidents)
 
 

@@ -59,7 +59,7 @@ def catching_up(saved=None):
 
 
 def passed(each, *alerts, source="tail"):
-    return [line.change for line in each.sift(source, Report(alerts=list(alerts))).alerts]
+    return [line.change for line in each.filter(source, Report(alerts=list(alerts))).alerts]
 
 
 def test_what_is_held_outlasts_a_restart():

@@ -8,7 +8,7 @@ import pytest
 from streamod.config.load import parse_config
 from streamod.runtime.sink_state import completed, match
 from streamod.sinks.notifiers import posting
-from streamod.sinks.notifiers import sender as courier
+from streamod.sinks.notifiers import sender as sender
 from tests.runtime.test_pipeline import CALM, METRICS, SPIKE, running
 from tests.support.programs import eventually
 from tests.support.receiver import Receiver
@@ -19,8 +19,8 @@ KINDS = ["webhook", "alertmanager"]
 @pytest.fixture
 def servers(monkeypatch):
     """One that is down until its `answer` is changed, and one that is well."""
-    monkeypatch.setattr(courier, "FIRST_PAUSE", 0.01)
-    monkeypatch.setattr(courier, "LONGEST_PAUSE", 0.05)
+    monkeypatch.setattr(sender, "FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(sender, "LONGEST_PAUSE", 0.05)
     monkeypatch.setattr(posting, "HURRIED_CLOSE", 0.2)
     with Receiver(lambda request: 503) as down, Receiver() as well:
         yield down, well

@@ -4,7 +4,7 @@ import pytest
 
 from streamod.core.errors import StreamodError
 from streamod.sinks import SINKS
-from streamod.sinks.notifiers import sender as courier
+from streamod.sinks.notifiers import sender as sender
 from streamod.sinks.notifiers import slack
 from tests.support.receiver import Receiver
 
@@ -18,9 +18,9 @@ def receiver():
 @pytest.fixture
 def open_sink(monkeypatch):
     """Opens a sink in this process, with short pauses, and closes it after the test."""
-    monkeypatch.setattr(courier, "FIRST_PAUSE", 0.01)
-    monkeypatch.setattr(courier, "LONGEST_PAUSE", 0.05)
-    monkeypatch.setattr(slack, "GATHER_SECONDS", 0.01)
+    monkeypatch.setattr(sender, "FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(sender, "LONGEST_PAUSE", 0.05)
+    monkeypatch.setattr(slack, "BATCH_SECONDS", 0.01)
     monkeypatch.setattr("streamod.sinks.notifiers.posting.HURRIED_CLOSE", 0.05)
     sinks = []
 
@@ -30,6 +30,6 @@ def open_sink(monkeypatch):
 
     yield open_
     for sink in sinks:
-        sink.hurry()
+        sink.shorten_close()
         with suppress(StreamodError):
             sink.close()

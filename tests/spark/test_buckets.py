@@ -12,7 +12,7 @@ from streamod.core.errors import ConfigError
 from streamod.core.series import Series
 from streamod.spark.partitions import bucket_with, key_of
 from streamod.spark.placement import Placement
-from tests.spark.rehearsal import Rehearsal, alone, fleet, lines
+from tests.spark.fake_cluster import FakeCluster, alone, fleet, lines
 
 ZSCORE = {"type": "zscore", "k": 5}
 PAIR = {"type": "gaussian", "features": ["cpu", "memory"]}
@@ -33,7 +33,7 @@ CONFIGS = {
 
 @pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
 def test_shuffled_micro_batches_give_the_alerts_of_one_process(config):
-    table, cluster = fleet(), Rehearsal(**config)
+    table, cluster = fleet(), FakeCluster(**config)
     for part in table.iter_slices(18 * 101):
         cluster.send(part)
     assert lines(cluster.alerts) == lines(alone(table, **config).alerts) != []
@@ -56,25 +56,25 @@ def test_the_operands_of_an_expression_meet(labels):
 
 
 def test_groups_with_no_label_in_common_are_warned_of(caplog):
-    Rehearsal(detectors=[PAIR | {"group_by": ["host"]}, PAIR | {"group_by": ["zone"]}])
+    FakeCluster(detectors=[PAIR | {"group_by": ["host"]}, PAIR | {"group_by": ["zone"]}])
     assert "share one bucket" in caplog.text
 
 
 def test_an_edit_keeps_what_was_learned_as_a_restart_does():
     table = fleet()
-    before = Rehearsal(detectors=[ZSCORE]).send(table[: 18 * 171])  # ends in the first spike
+    before = FakeCluster(detectors=[ZSCORE]).send(table[: 18 * 171])  # ends in the first spike
     after = before.restarted(detectors=[ZSCORE | {"resolve_after": 10}, PAIR]).send(table[18 * 171 :])
     kept = [line for line in before.alerts + after.alerts if line["detector"] == "zscore"]
     assert lines(kept) == lines(alone(table, detectors=[ZSCORE]).alerts)
-    assert [alert.id for digest in after.digests for alert in digest.carried_over] == [before.alerts[0]["id"]]
+    assert [alert.id for summary in after.summaries for alert in summary.carried_over] == [before.alerts[0]["id"]]
 
     replaced = before.restarted(detectors=[PAIR]).wait(0)
     assert [(line["id"], line["status"]) for line in replaced.alerts] == [(before.alerts[0]["id"], "resolved")]
-    assert any("zscore is no longer in the config" in text for each in replaced.digests for text in each.warnings)
+    assert any("zscore is no longer in the config" in text for each in replaced.summaries for text in each.warnings)
 
 
 def test_a_change_that_would_move_series_is_refused():
-    before = Rehearsal(detectors=[ZSCORE]).send(fleet(10))
+    before = FakeCluster(detectors=[ZSCORE]).send(fleet(10))
     with pytest.raises(ConfigError, match="made with 4 buckets, not 8"):
         before.restarted(buckets=8).send(fleet(1))
     with pytest.raises(ConfigError, match=r"would move \w+\{host=.* to another bucket"):
@@ -85,7 +85,7 @@ def test_only_the_driver_needs_the_training_file(tmp_path):
     table, path = fleet(), tmp_path / "good.csv"
     table[: 18 * 150].write_csv(path)
     config = {"detectors": [ZSCORE | {"train": str(path), "learn": False}]}
-    expected, cluster = alone(table[18 * 150 :], **config).alerts, Rehearsal(**config)
+    expected, cluster = alone(table[18 * 150 :], **config).alerts, FakeCluster(**config)
     path.unlink()
     cluster.send(table[18 * 150 : 18 * 200]).send(table[18 * 200 :])
     assert lines(cluster.alerts) == lines(expected) != []
@@ -97,10 +97,10 @@ def test_what_is_rejected_on_either_side_of_the_shuffle_is_counted_once():
         time=pl.when(row >= 2).then("time"),
         value=pl.when(row == 5).then(None).when(row.is_between(10, 12)).then(1000.0).otherwise("value"),
     )
-    cluster = Rehearsal(detectors=[ZSCORE | {"valid_range": [0, 200]}]).send(table)
+    cluster = FakeCluster(detectors=[ZSCORE | {"valid_range": [0, 200]}]).send(table)
     assert cluster.rejected == {"bad_time": 2, "missing_value": 1, "out_of_range": 3}
 
 
 def test_a_full_bucket_stays_full_in_the_next_micro_batch():
-    cluster = Rehearsal(1, detectors=[ZSCORE], limits={"memory": "3kB"}).send(fleet(1))
-    assert 0 < cluster.digests[0].series == cluster.send(fleet(1)).digests[1].series < 18
+    cluster = FakeCluster(1, detectors=[ZSCORE], limits={"memory": "3kB"}).send(fleet(1))
+    assert 0 < cluster.summaries[0].series == cluster.send(fleet(1)).summaries[1].series < 18

@@ -15,9 +15,9 @@ from streamod.sources.file.source import FileSettings
 from streamod.spark.driver import Driver, Launch
 from streamod.spark.job import plan
 from streamod.spark.readers import FileReader, MessageReader, TableReader
-from streamod.spark.shape import label_columns
+from streamod.spark.schema import label_columns
 from streamod.spark.streams import streams_of
-from tests.spark.rehearsal import Rehearsal, alone, fleet, lines
+from tests.spark.fake_cluster import FakeCluster, alone, fleet, lines
 from tests.support.replay import START, Replay, decode
 
 ZSCORE = {"detectors": [{"type": "zscore", "k": 5}]}
@@ -42,7 +42,7 @@ def test_files_of_any_kind_are_read_and_a_bad_one_costs_only_itself(tmp_path):
     local = [f"file:{tmp_path / name}" for name in ("c.jsonl", "gone.csv", "a b%3A#1.parquet", "timeless.csv")]
     content = gzip.compress(second.write_csv().encode() + b"1,cpu,a,b,oops\n")
     remote = pa.record_batch({"path": ["s3a://store/b.csv.gz"], "length": [1], "content": [content]})
-    cluster = Rehearsal(**ZSCORE)
+    cluster = FakeCluster(**ZSCORE)
     reader = FileReader(cluster.job, "input", FileSettings(path=tmp_path), 1000)
     cluster.read(reader, [[pa.record_batch({"path": local, "length": [1] * 4})], [remote]])
     assert lines(cluster.alerts) == expected()
@@ -65,7 +65,7 @@ def test_a_checkpoint_refuses_other_paths(tmp_path, paths):
 
 
 def read_messages(format, messages, **config):
-    cluster, values = Rehearsal(**config), pa.array(messages, pa.binary())
+    cluster, values = FakeCluster(**config), pa.array(messages, pa.binary())
     halves = [[pa.record_batch({"value": half})] for half in (values[len(values) // 2 :], values[: len(values) // 2])]
     return cluster.read(MessageReader(cluster.job, "input", format, FieldOptions(), 10**6), halves)
 
@@ -92,7 +92,7 @@ def test_labels_may_come_as_a_map():
     table = fleet()
     pairs = [[("zone", zone), ("host", host)] for host, zone in table.select("host", "zone").rows()]
     rows = table.drop("host", "zone").to_arrow().append_column("tags", pa.array(pairs, pa.map_(pa.utf8(), pa.utf8())))
-    cluster = Rehearsal(**ZSCORE)
+    cluster = FakeCluster(**ZSCORE)
     cluster.read(TableReader(cluster.job, "input", FieldOptions()), [rows.to_batches(1000)])
     assert lines(cluster.alerts) == expected()
 

@@ -15,8 +15,8 @@ from streamod.core.alert import format_time
 from streamod.core.errors import ConfigError
 from streamod.spark import detect
 from streamod.spark.partitions import key_of
-from streamod.spark.session import start_session, suit_to_buckets
-from tests.spark.rehearsal import alone, fleet, lines
+from streamod.spark.session import configure_for_buckets, start_session
+from tests.spark.fake_cluster import alone, fleet, lines
 from tests.support.programs import STREAMOD, Process, eventually, program, streamod
 from tests.support.receiver import Receiver
 
@@ -140,7 +140,7 @@ def test_one_pass_over_a_url_and_a_checkpoint_that_keeps_its_buckets(tmp_path, w
 @pytest.fixture
 def session():
     session = start_session("local[1]", QUICK)
-    suit_to_buckets(session, 2)
+    configure_for_buckets(session, 2)
     yield session
     session.stop()
 

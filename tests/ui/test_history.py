@@ -14,8 +14,8 @@ from tests.support.alerts import alert
 KEYS = [Series("cpu", {"host": f"web-{n}"}).key() for n in range(40)]
 
 
-def budget(lanes, ring):
-    return lanes * ring * TIERS * POINT.itemsize
+def budget(buffers, ring):
+    return buffers * ring * TIERS * POINT.itemsize
 
 
 def scored(slots, values, start=0, keys=KEYS, scores=0.5, features=None):
@@ -26,7 +26,7 @@ def scored(slots, values, start=0, keys=KEYS, scores=0.5, features=None):
 
 
 def points(history, slot, detector="z"):
-    return history.chart(detector, KEYS[slot], [], 5).lanes[""]
+    return history.chart(detector, KEYS[slot], [], 5).subplots[""]
 
 
 @given(st.integers(1, 700), st.integers(0, 699), st.sampled_from([4, 8, 64]), st.integers(0, 7))
@@ -57,8 +57,8 @@ def test_halved_rings_hold_what_small_ones_would_have():
 def test_series_beyond_the_budget_are_ranked_and_get_a_chart_once_there_is_room():
     history = History(budget(2, MERGED))
     history.update([scored([0, 1, 2], [1, 2, 3], scores=[0.1, 0.2, 5])])
-    assert [each.slot for each in rank(history.standings(), [], "", 10).top] == [2, 1, 0]
-    assert history.chart("z", KEYS[2], [], 5).lanes == {}
+    assert [each.slot for each in rank(history.latest_scores(), [], "", 10).top] == [2, 1, 0]
+    assert history.chart("z", KEYS[2], [], 5).subplots == {}
     history.update([Report(released={"z": np.array([0], np.int32)}), scored([3], [4])])
     assert history.chart("z", KEYS[0], [], 5) is None
     assert points(history, 3)["high"].tolist() == [4]
@@ -68,8 +68,8 @@ def test_series_beyond_the_budget_are_ranked_and_get_a_chart_once_there_is_room(
 def test_a_detector_that_is_reloaded_with_other_features_starts_afresh():
     history, table = History(budget(3, 4)), np.array([[1.0, 2.0, 3.0]])
     history.update([scored([0], [7]), scored([0], [np.nan], features=Features(["a", "b", "c"], table, -table))])
-    lanes = history.chart("z", KEYS[0], ["c"], 2).lanes
-    assert [(name, *lane[["high", "expected"]].tolist()) for name, lane in lanes.items()] == [
+    subplots = history.chart("z", KEYS[0], ["c"], 2).subplots
+    assert [(name, *subplot[["high", "expected"]].tolist()) for name, subplot in subplots.items()] == [
         ("c", (3, -3)),
         ("a", (1, -1)),
     ]
@@ -78,9 +78,9 @@ def test_a_detector_that_is_reloaded_with_other_features_starts_afresh():
 def test_a_series_that_stops_during_an_incident_leaves_the_top_until_it_returns():
     history = History(0)
     history.update([scored([0, 1], [1, 2], scores=[0.5, 9]), Report(alerts=[alert("resolved", host="web-1")])])
-    assert [each.slot for each in rank(history.standings(), [], "", 10).top] == [0, 1]
+    assert [each.slot for each in rank(history.latest_scores(), [], "", 10).top] == [0, 1]
     history.update([scored([1], [2], scores=0.75)])
-    assert [each.score for each in rank(history.standings(), [], "", 10).top] == [0.75, 0.5]
+    assert [each.score for each in rank(history.latest_scores(), [], "", 10).top] == [0.75, 0.5]
 
 
 def test_a_wide_band_beside_an_anomaly_does_not_cover_it():
@@ -105,5 +105,5 @@ def test_search_ranks_firing_series_first_and_warming_ones_last(search, found):
     named = [("cpu", "web-1"), ("cpu", "web-10"), ("cpu", 'É"\\'), ("disk", "db")]
     keys, history = [Series(name, {"host": host}).key() for name, host in named], History(0)
     history.update([scored(range(4), range(4), keys=keys, scores=[0.5, 3, np.nan, 0.1])])
-    ranking = rank(history.standings(), [("z", keys[3])], search, 10)
+    ranking = rank(history.latest_scores(), [("z", keys[3])], search, 10)
     assert ([each.slot for each in ranking.top], ranking.matching, ranking.warming_up) == (found, len(found), 1)

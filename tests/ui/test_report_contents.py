@@ -13,8 +13,8 @@ from tests.support.alerts import DETECTOR
 from tests.support.programs import streamod
 
 
-def unpacked(lane):
-    planes = np.frombuffer(zlib.decompress(b64decode(lane["packed"])), np.uint8).reshape(POINT.itemsize, -1)
+def unpacked(subplot):
+    planes = np.frombuffer(zlib.decompress(b64decode(subplot["packed"])), np.uint8).reshape(POINT.itemsize, -1)
     return planes.T.copy().view(POINT).ravel()
 
 
@@ -31,9 +31,11 @@ def test_past_its_limits_a_report_keeps_the_incidents_spikes_and_labels(tmp_path
     report = contents.contents(run_backtest(config, Request("fault", keep=True)))
     assert (report["chartable"], len(report["charts"])) == (10, 3)
     assert [each["start"] for each in report["listed"]] == [401]
-    lanes = [unpacked(chart["lanes"][0]) for chart in report["charts"]]
-    assert sum(map(len, lanes)) <= 90
-    assert [(np.nanmax(lane["high"]), lane["time"][np.nanargmax(lane["high"])]) for lane in lanes[:2]] == [
+    subplots = [unpacked(chart["subplots"][0]) for chart in report["charts"]]
+    assert sum(map(len, subplots)) <= 90
+    assert [
+        (np.nanmax(subplot["high"]), subplot["time"][np.nanargmax(subplot["high"])]) for subplot in subplots[:2]
+    ] == [
         (500, 401),
         (55, 777),
     ]

@@ -71,7 +71,7 @@ def test_any_of_100_000_series_can_be_found_and_charted(open_page):
     overview = ask(url, "overview")
     assert (overview["matching"], len(overview["ranked"]), overview["ranked"][0]["value"]) == (100_000, 100, 77_777)
     (found,) = ask(url, "overview", search="web-99999")["ranked"]
-    assert ask(url, "chart", series=found["series"], detector="z")["lanes"][0]["points"]["high"] == [99_999] * 2
+    assert ask(url, "chart", series=found["series"], detector="z")["subplots"][0]["points"]["high"] == [99_999] * 2
 
 
 def test_the_log_keeps_every_open_incident_and_the_latest_that_ended():

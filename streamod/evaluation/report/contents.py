@@ -12,7 +12,7 @@ from streamod.evaluation.recorder import worst_incidents
 from streamod.evaluation.report.packing import pack_chart, shares
 from streamod.evaluation.result import Backtest, DetectorResult, Incident, Trace
 from streamod.ui import incidents as page
-from streamod.ui.assets import MOST_LANES
+from streamod.ui.assets import MOST_SUBPLOTS
 
 MOST_CHARTS = 5_000
 MOST_POINTS = 1_000_000  # of all charts together
@@ -40,7 +40,7 @@ class _Candidate(NamedTuple):
     def features(self) -> list[str]:
         """Those to chart, the most often blamed first."""
         blamed = Counter(incident.causes[0]["name"] for incident in self.incidents if incident.causes)
-        return sorted(self.trace.features, key=lambda name: -blamed[name])[:MOST_LANES]
+        return sorted(self.trace.features, key=lambda name: -blamed[name])[:MOST_SUBPLOTS]
 
 
 def contents(backtest: Backtest) -> dict[str, Any]:
@@ -67,8 +67,8 @@ def _candidates(result: DetectorResult) -> list[_Candidate]:
 
 
 def _charts(chosen: Sequence[_Candidate]) -> list[dict[str, Any]]:
-    lanes = np.array([len(each.features) or 1 for each in chosen], np.int64)
-    points = shares(np.array([len(each.trace.times) for each in chosen], np.int64) * lanes, MOST_POINTS) // lanes
+    subplots = np.array([len(each.features) or 1 for each in chosen], np.int64)
+    points = shares(np.array([len(each.trace.times) for each in chosen], np.int64) * subplots, MOST_POINTS) // subplots
     windows = shares(np.array([len(each.trace.windows) for each in chosen], np.int64), MOST_WINDOWS)
     return [
         {

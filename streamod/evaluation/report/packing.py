@@ -29,10 +29,10 @@ def shares(sizes: Indices, budget: int) -> Indices:
 def pack_chart(trace: Trace, features: Sequence[str], most_points: int) -> dict[str, Any]:
     """`features` are those to chart, if the rows have any."""
     order = np.argsort(trace.times, kind="stable") if (np.diff(trace.times) < 0).any() else np.s_[:]
-    lanes = {name: _thinned(_points(trace, name)[order], most_points) for name in features or [""]}
-    scores = _thinned(next(iter(lanes.values())), SPARK_POINTS)["score"]
+    subplots = {name: _thinned(_points(trace, name)[order], most_points) for name in features or [""]}
+    scores = _thinned(next(iter(subplots.values())), SPARK_POINTS)["score"]
     return {
-        "lanes": [{"name": name, "size": len(points), "packed": _pack(points)} for name, points in lanes.items()],
+        "subplots": [{"name": name, "size": len(points), "packed": _pack(points)} for name, points in subplots.items()],
         "spark": scores.round(2).tolist(),
     }
 

@@ -29,9 +29,9 @@ _SURVEYED_ROWS = 200_000
 _MOST_SUBSETS = 6
 
 
-def other_detectors(sheet: ScoreCache, exam: HoldoutSplit, kept: Collection[str]) -> Iterator[Changes]:
-    settings = sheet.settings
-    several, transforms = len(settings.features) > 1, {} if "transform" in kept else _transforms(sheet, exam)
+def other_detectors(cache: ScoreCache, split: HoldoutSplit, kept: Collection[str]) -> Iterator[Changes]:
+    settings = cache.settings
+    several, transforms = len(settings.features) > 1, {} if "transform" in kept else _transforms(cache, split)
     transform = transforms if several else transforms.get("")
     if settings.type == "gaussian" and "transform" not in kept:
         yield {"transform": transform or None}
@@ -43,22 +43,22 @@ def other_detectors(sheet: ScoreCache, exam: HoldoutSplit, kept: Collection[str]
     if transform:
         choices += [{"type": "gaussian", "transform": transform}]
         choices += [{"type": "gaussian", "covariance": "full", "transform": transform}] * several
-    if not settings.features and "features" not in kept and (metrics := _metrics_of_a_row(sheet)):
+    if not settings.features and "features" not in kept and (metrics := _metrics_of_a_row(cache)):
         choices += [{"features": metrics} | each for each in _FOR_FEATURES]
     own_keys = [name for name in type(settings).model_fields if name not in ModelSettings.model_fields]
     for choice in choices:
         yield dict.fromkeys(_written(settings, own_keys)) | {"sensitivity": None} | choice
 
 
-def fewer_features(sheet: ScoreCache, exam: HoldoutSplit) -> Iterator[Changes]:
+def fewer_features(cache: ScoreCache, split: HoldoutSplit) -> Iterator[Changes]:
     """Keeps those features that get the blame mostly when something is labelled."""
-    names, known = sheet.settings.features, exam.known
-    anomalous, normal = np.flatnonzero(exam.anomalous & known), np.flatnonzero(~exam.anomalous & known)
+    names, known = cache.settings.features, split.known
+    anomalous, normal = np.flatnonzero(split.anomalous & known), np.flatnonzero(~split.anomalous & known)
     if len(names) < 2 or not len(anomalous):
         return
     rows = np.append(anomalous[:: len(anomalous) // _SURVEYED_ROWS + 1], normal[:: len(normal) // _SURVEYED_ROWS + 1])
-    merits = [average_precision(exam.anomalous[rows], blame) for blame in sheet.lines.blame[rows].T[: len(names)]]
-    ranked, transform = np.argsort(merits, kind="stable")[::-1], getattr(sheet.settings, "transform", None)
+    precisions = [average_precision(split.anomalous[rows], blame) for blame in cache.scored.blame[rows].T[: len(names)]]
+    ranked, transform = np.argsort(precisions, kind="stable")[::-1], getattr(cache.settings, "transform", None)
     for size in np.unique(np.linspace(1, len(names) - 1, _MOST_SUBSETS).round().astype(int))[::-1].tolist():
         changes: Changes = {"features": [names[each] for each in sorted(ranked[:size])]}
         if isinstance(transform, dict):
@@ -70,23 +70,23 @@ def _written(settings: ModelSettings, fields: list[str]) -> list[str]:
     return [type(settings).model_fields[name].alias or name for name in fields]
 
 
-def _metrics_of_a_row(sheet: ScoreCache) -> list[str]:
+def _metrics_of_a_row(cache: ScoreCache) -> list[str]:
     """The metrics, if there are several and every set of labels has them all."""
     by_labels = defaultdict(list)
-    for series in sheet.series:
+    for series in cache.series:
         by_labels[frozenset(series.labels.items())].append(series.name)
     first, *others = by_labels.values()
     return first if 1 < len(first) <= MAX_JOINT_FEATURES and all(set(each) == set(first) for each in others) else []
 
 
-def _transforms(sheet: ScoreCache, exam: HoldoutSplit) -> dict[str, str]:
+def _transforms(cache: ScoreCache, split: HoldoutSplit) -> dict[str, str]:
     """For each skewed feature, what makes its normal values most nearly symmetric. One metric alone is called ""."""
-    lines, rows = sheet.lines, np.flatnonzero(exam.known & ~exam.anomalous)
-    parts = np.split(rows, np.flatnonzero(np.diff(lines.series[rows])) + 1)
+    scored, rows = cache.scored, np.flatnonzero(split.known & ~split.anomalous)
+    parts = np.split(rows, np.flatnonzero(np.diff(scored.series[rows])) + 1)
     parts = [part[: _SURVEYED_ROWS // 10] for part in sorted(parts, key=len)[-_SURVEYED_SERIES:] if len(part) > 2]
     found: dict[str, str] = {}
-    for column, name in enumerate(sheet.settings.features if len(sheet.settings.features) > 1 else [""]):
-        samples = [values[~np.isnan(values)] for values in (lines.values[part, column] for part in parts)]
+    for column, name in enumerate(cache.settings.features if len(cache.settings.features) > 1 else [""]):
+        samples = [values[~np.isnan(values)] for values in (scored.values[part, column] for part in parts)]
         if samples and (plain := _skew(samples)) > _SKEWED:
             skews = {how: abs(_skew([each.apply(x) for x in samples])) for how, each in VALUE_TRANSFORMS.items()}
             skew, how = min((skew, how) for how, skew in skews.items() if not np.isnan(skew))

@@ -11,9 +11,9 @@ from streamod.evaluation.replay import Progress
 from streamod.evaluation.truth import Truth
 from streamod.evaluation.tuning.candidates import fewer_features, other_detectors
 from streamod.evaluation.tuning.history import History
-from streamod.evaluation.tuning.holdout import Grades, HoldoutSplit
+from streamod.evaluation.tuning.holdout import HoldoutSplit, SplitCounts
 from streamod.evaluation.tuning.score_cache import ScoreCache
-from streamod.evaluation.tuning.thresholds import POSITIONS, Changes, turn
+from streamod.evaluation.tuning.thresholds import POSITIONS, Changes, sweep_thresholds
 
 # The best of many owes some of its lead to luck. So a choice must lead by this much F1, over the root of the events.
 _OTHER_DETECTOR, _FEWER_FEATURES = 0.2, 0.7
@@ -22,20 +22,20 @@ LEAST_GAIN = 0.01  # of F1 on the later part; less is not worth a change
 
 class Trial(NamedTuple):
     changes: Changes
-    grades: Grades
-    merit: float  # the F1 of the earlier part, at this threshold and those beside it
+    counts: SplitCounts
+    smoothed_f1: float  # the F1 of the earlier part, at this threshold and those beside it
 
 
 class Fit(NamedTuple):
     share: float  # of the rows, in the earlier part
-    given: Grades
+    given: SplitCounts
     trials: list[Trial]  # each candidate at its best threshold
     best: Trial | None  # None if the earlier part has no event
 
     @property
     def improves(self) -> bool:
         """On the later part, which played no part in the choice. Never if it has no event: silence proves nothing."""
-        return self.best is not None and self.best.grades.later.f1 >= np.nan_to_num(self.given.later.f1) + LEAST_GAIN
+        return self.best is not None and self.best.counts.later.f1 >= np.nan_to_num(self.given.later.f1) + LEAST_GAIN
 
 
 class Fitting:
@@ -47,21 +47,23 @@ class Fitting:
         self._trials: list[Trial] = []
         self._subsets: tuple[float, list[Changes]] = (-1.0, [])  # of the best candidate with features, and its merit
 
-    def fit(self, sheet: ScoreCache, kept: Collection[str]) -> Fit:
-        self._exam = exam = HoldoutSplit(sheet, self._truth)
-        given = exam.grade(sheet.sweep([sheet.settings.sensitivity])[0])
-        if not exam.events[0]:
-            return Fit(exam.share, given, [], None)
+    def fit(self, cache: ScoreCache, kept: Collection[str]) -> Fit:
+        self._split = split = HoldoutSplit(cache, self._truth)
+        given = split.count(cache.sweep([cache.settings.sensitivity])[0])
+        if not split.events[0]:
+            return Fit(split.share, given, [], None)
         self._narrows = "features" not in kept
-        self._try({}, sheet, exam)
-        self._try_all(sheet.settings, list(other_detectors(sheet, exam, kept)))
+        self._try({}, cache, split)
+        self._try_all(cache.settings, list(other_detectors(cache, split, kept)))
         self._narrows = False
         margins = [0.0] + [_OTHER_DETECTOR] * (len(self._trials) - 1)
-        self._try_all(sheet.settings, self._subsets[1])
+        self._try_all(cache.settings, self._subsets[1])
         margins += [_FEWER_FEATURES] * (len(self._trials) - len(margins))
-        merits = np.array([trial.merit for trial in self._trials]) - np.array(margins) / np.sqrt(exam.events[0])
-        best = self._trials[int(merits.argmax())]
-        return Fit(exam.share, given, self._trials, best)
+        smoothed = np.array([trial.smoothed_f1 for trial in self._trials]) - np.array(margins) / np.sqrt(
+            split.events[0]
+        )
+        best = self._trials[int(smoothed.argmax())]
+        return Fit(split.share, given, self._trials, best)
 
     def _try_all(self, given: ModelSettings, candidates: list[Changes]) -> None:
         tried = [_but_threshold(given)]
@@ -74,20 +76,20 @@ class Fitting:
                 continue
             tried.append(_but_threshold(settings))
             self._progress(number / len(candidates), f"trying {settings.type}")
-            if sheet := self._history.score(settings):
-                exam = HoldoutSplit(sheet, self._truth, self._exam.share)
-                if exam.events == self._exam.events:  # else it would be judged on other events than the rest
-                    self._try(changes, sheet, exam)
+            if cache := self._history.score(settings):
+                split = HoldoutSplit(cache, self._truth, self._split.share)
+                if split.events == self._split.events:  # else it would be judged on other events than the rest
+                    self._try(changes, cache, split)
 
-    def _try(self, changes: Changes, sheet: ScoreCache, exam: HoldoutSplit) -> None:
-        steps = turn(sheet, POSITIONS, exam.known)
-        scores = np.array([exam.earlier.count(exam.rows[fired]).f1 for _, fired in steps])
-        merits = np.convolve(np.pad(scores, 1, "edge"), [0.25, 0.5, 0.25], "valid")
-        equals = np.flatnonzero(merits >= merits.max() - 1e-9)
+    def _try(self, changes: Changes, cache: ScoreCache, split: HoldoutSplit) -> None:
+        steps = sweep_thresholds(cache, POSITIONS, split.known)
+        scores = np.array([split.earlier.count(split.rows[fired]).f1 for _, fired in steps])
+        smoothed = np.convolve(np.pad(scores, 1, "edge"), [0.25, 0.5, 0.25], "valid")
+        equals = np.flatnonzero(smoothed >= smoothed.max() - 1e-9)
         threshold, fired = steps[equals[len(equals) // 2]]  # the middle of a plateau is the least likely to be luck
-        self._trials.append(Trial(changes | threshold, exam.grade(fired), float(merits.max())))
-        if self._narrows and len(sheet.settings.features) > 1 and merits.max() > self._subsets[0]:
-            self._subsets = merits.max(), [changes | fewer for fewer in fewer_features(sheet, exam)]
+        self._trials.append(Trial(changes | threshold, split.count(fired), float(smoothed.max())))
+        if self._narrows and len(cache.settings.features) > 1 and smoothed.max() > self._subsets[0]:
+            self._subsets = smoothed.max(), [changes | fewer for fewer in fewer_features(cache, split)]
 
 
 def _but_threshold(settings: ModelSettings) -> dict[str, object]:

@@ -16,7 +16,7 @@ from streamod.engine.detector_runner import DetectorRunner
 from streamod.engine.engine import Engine
 from streamod.evaluation.replay import Replay
 from streamod.evaluation.series_index import SeriesIndex, days_covered, group_rows
-from streamod.evaluation.tuning.score_cache import Lines, ScoreCache
+from streamod.evaluation.tuning.score_cache import ScoreCache, ScoredRows
 from streamod.runtime.assembly import build_engine
 
 MAX_SAMPLES = 50_000_000  # at about 250 bytes each
@@ -29,7 +29,7 @@ class History:
         self._config = config
         self._batches: list[Samples] = []
         self.other_incidents = 0  # of detectors that have no threshold
-        engine, taps = self._tapped(config.detectors)
+        engine, recorders = self._recording_engine(config.detectors)
 
         def take(samples: Samples) -> None:
             self._batches += [samples] if again else []
@@ -39,38 +39,40 @@ class History:
             if replay.samples > MAX_SAMPLES:
                 raise InputError(f"tune holds at most {MAX_SAMPLES:,} samples; give it a shorter time or fewer series")
             self.other_incidents += sum(each.change == "started" and each.about_silence for each in report.alerts)
-            for tap in taps:
-                tap.collect(report)
+            for recorder in recorders:
+                recorder.collect(report)
 
         replay.run(engine, take, note)
-        self.days = days_covered(tap.roster.spans() for tap in taps)
-        self.sheets = {tap.settings.name: tap.sheet() for tap in taps if len(tap.roster.numbers)}
+        self.days = days_covered(recorder.series_index.spans() for recorder in recorders)
+        self.caches = {
+            recorder.settings.name: recorder.cache() for recorder in recorders if len(recorder.series_index.numbers)
+        }
 
     def score(self, settings: ModelSettings) -> ScoreCache | None:
-        engine, (tap,) = self._tapped([settings])
+        engine, (recorder,) = self._recording_engine([settings])
         for samples in self._batches:
-            tap.collect(engine.process(samples))
-        tap.collect(engine.finish())
-        return tap.sheet() if len(tap.roster.numbers) else None
+            recorder.collect(engine.process(samples))
+        recorder.collect(engine.finish())
+        return recorder.cache() if len(recorder.series_index.numbers) else None
 
-    def _tapped(self, detectors: Sequence[DetectorSettings]) -> tuple[Engine, list["_Tap"]]:
+    def _recording_engine(self, detectors: Sequence[DetectorSettings]) -> tuple[Engine, list["_RecordingModel"]]:
         muted = [each.model_copy(update=_MUTED) if isinstance(each, ModelSettings) else each for each in detectors]
-        engine, taps = build_engine(self._config.model_copy(update={"detectors": muted})), []
-        for settings, watch in zip(detectors, engine.detectors, strict=True):
-            if isinstance(settings, ModelSettings) and isinstance(watch, DetectorRunner):
-                watch.model = tap = _Tap(settings, watch.model)
-                taps.append(tap)
-        return engine, taps
+        engine, recorders = build_engine(self._config.model_copy(update={"detectors": muted})), []
+        for settings, runner in zip(detectors, engine.detectors, strict=True):
+            if isinstance(settings, ModelSettings) and isinstance(runner, DetectorRunner):
+                runner.model = recorder = _RecordingModel(settings, runner.model)
+                recorders.append(recorder)
+        return engine, recorders
 
 
-class _Tap(Model):
+class _RecordingModel(Model):
     """Stands between a detector and its model, and copies the scores before the shared rules change them."""
 
     def __init__(self, settings: ModelSettings, model: Model) -> None:
-        self.settings, self.state, self.roster = settings, model.state, SeriesIndex()
+        self.settings, self.state, self.series_index = settings, model.state, SeriesIndex()
         self._model = model
         self._fresh: list[tuple[Floats, ...]] = []
-        self._columns: list[list[Any]] = [[] for _ in Lines._fields]
+        self._columns: list[list[Any]] = [[] for _ in ScoredRows._fields]
 
     def run(self, rows: Rows) -> Scores:
         verdicts, usual, blame, seasonal = scores = self._model.run(rows)
@@ -87,18 +89,20 @@ class _Tap(Model):
         own = [scored for scored in report.scored if scored.detector == self.settings.name]
         for scored, (scores, *rest) in zip(own, self._fresh, strict=False):
             scores[np.isnan(scored.verdicts["score"])] = np.nan
-            for kept, new in zip(self._columns, (self.roster.enter(scored), scored.times, scores, *rest), strict=True):
+            for kept, new in zip(
+                self._columns, (self.series_index.enter(scored), scored.times, scores, *rest), strict=True
+            ):
                 kept.append(new)
         self._fresh = []
-        self.roster.release(report.released.get(self.settings.name, np.empty(0, np.int32)))
+        self.series_index.release(report.released.get(self.settings.name, np.empty(0, np.int32)))
 
-    def sheet(self) -> ScoreCache:
-        count, lines = (
-            len(self.roster.numbers),
-            Lines._make(np.concatenate(self._columns.pop(0)) for _ in Lines._fields),
+    def cache(self) -> ScoreCache:
+        count, scored = (
+            len(self.series_index.numbers),
+            ScoredRows._make(np.concatenate(self._columns.pop(0)) for _ in ScoredRows._fields),
         )
-        order, starts = group_rows(lines.series, count)
-        times = np.split(lines.clock[order], starts)
-        lines.clock[order] = np.concatenate([np.maximum.accumulate(each) for each in times])
-        lines = lines.take(order[~np.isnan(lines.scores)[order]])
-        return ScoreCache(self.settings, [self.roster.series(number) for number in range(count)], times, lines)
+        order, starts = group_rows(scored.series, count)
+        times = np.split(scored.clock[order], starts)
+        scored.clock[order] = np.concatenate([np.maximum.accumulate(each) for each in times])
+        scored = scored.take(order[~np.isnan(scored.scores)[order]])
+        return ScoreCache(self.settings, [self.series_index.series(number) for number in range(count)], times, scored)

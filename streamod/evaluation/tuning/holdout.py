@@ -8,14 +8,14 @@ import numpy as np
 from streamod.core.arrays import Flags, Indices
 from streamod.evaluation.measures import TOLERANCE, EventCounts, event_spans, learning_rows
 from streamod.evaluation.scorecard import Scorecard
-from streamod.evaluation.subjects import Subject, find_subjects
+from streamod.evaluation.series_groups import SeriesGroup, group_series
 from streamod.evaluation.truth import Truth
 from streamod.evaluation.tuning.score_cache import ScoreCache
 
 EARLIER_SHARE = 0.6  # of each series' judged rows
 
 
-class Grades(NamedTuple):
+class SplitCounts(NamedTuple):
     earlier: EventCounts
     later: EventCounts
     whole: EventCounts  # as a backtest counts
@@ -23,13 +23,13 @@ class Grades(NamedTuple):
 
 
 class HoldoutSplit:
-    def __init__(self, sheet: ScoreCache, truth: Truth, share: float | None = None) -> None:
-        subjects = find_subjects(truth, sheet.series, sheet.times)
-        self.share = share or _share_with_events_on_both_sides(subjects)
-        bounds = [(learning_rows(each.labels), _cut(each, self.share), len(each.labels)) for each in subjects]
-        self.earlier = Scorecard(subjects, [each[:2] for each in bounds])
-        self.later = Scorecard(subjects, [each[1:] for each in bounds])
-        clocks = np.split(sheet.lines.clock, np.searchsorted(sheet.lines.series, np.arange(1, len(sheet.series))))
+    def __init__(self, cache: ScoreCache, truth: Truth, share: float | None = None) -> None:
+        groups = group_series(truth, cache.series, cache.times)
+        self.share = share or _share_with_events_on_both_sides(groups)
+        bounds = [(learning_rows(each.labels), _cut(each, self.share), len(each.labels)) for each in groups]
+        self.earlier = Scorecard(groups, [each[:2] for each in bounds])
+        self.later = Scorecard(groups, [each[1:] for each in bounds])
+        clocks = np.split(cache.scored.clock, np.searchsorted(cache.scored.series, np.arange(1, len(cache.series))))
         self.rows: Indices = np.concatenate([self.earlier.rows(*each) for each in enumerate(clocks)])  # of each line
 
     @property
@@ -47,25 +47,25 @@ class HoldoutSplit:
         edges = (self.earlier.events + np.array([0, 1])).ravel()
         return np.asarray(np.searchsorted(edges, self.rows, "right") % 2 == 1)
 
-    def grade(self, fired: Indices) -> Grades:
+    def count(self, fired: Indices) -> SplitCounts:
         earlier, later = self.earlier.count(self.rows[fired]), self.later.count(self.rows[fired])
-        return Grades(earlier, later, earlier + later, len(fired))
+        return SplitCounts(earlier, later, earlier + later, len(fired))
 
 
-def _cut(subject: Subject, share: float) -> int:
+def _cut(group: SeriesGroup, share: float) -> int:
     """An event that the cut would part goes to the later side."""
-    skip = learning_rows(subject.labels)
-    cut = skip + round(share * (len(subject.labels) - skip))
-    first, last = event_spans(subject.labels).T
+    skip = learning_rows(group.labels)
+    cut = skip + round(share * (len(group.labels) - skip))
+    first, last = event_spans(group.labels).T
     parted = first[(first - TOLERANCE < cut) & (cut <= last + TOLERANCE) & (last >= skip)]
     return max(skip, int(parted[0]) - TOLERANCE) if len(parted) else cut
 
 
-def _share_with_events_on_both_sides(subjects: list[Subject]) -> float:
+def _share_with_events_on_both_sides(groups: list[SeriesGroup]) -> float:
     places = []
-    for subject in subjects:
-        skip, ends = learning_rows(subject.labels), event_spans(subject.labels)[:, 1]
-        places += ((ends[ends >= skip] + TOLERANCE + 1 - skip) / max(len(subject.labels) - skip, 1)).tolist()
+    for group in groups:
+        skip, ends = learning_rows(group.labels), event_spans(group.labels)[:, 1]
+        places += ((ends[ends >= skip] + TOLERANCE + 1 - skip) / max(len(group.labels) - skip, 1)).tolist()
     places = sorted(set(places))
     if len(places) < 2 or places[0] <= EARLIER_SHARE < places[-1]:
         return EARLIER_SHARE

@@ -16,7 +16,7 @@ from streamod.engine.shared_keys import policy_of, timing_of
 from streamod.evaluation.tuning.sweep_kernel import find_starts
 
 
-class Lines(NamedTuple):
+class ScoredRows(NamedTuple):
     """Rows that have a score, one series after another."""
 
     series: Ids
@@ -29,8 +29,8 @@ class Lines(NamedTuple):
     blame: Floats
     seasonal: Floats
 
-    def take(self, rows: Indices) -> "Lines":
-        return Lines._make(column.take(rows, axis=0) for column in self)
+    def take(self, rows: Indices) -> "ScoredRows":
+        return ScoredRows._make(column.take(rows, axis=0) for column in self)
 
 
 @dataclass
@@ -38,14 +38,21 @@ class ScoreCache:
     settings: ModelSettings
     series: list[Series]
     times: list[Floats]  # of all the rows of each series, warm-up included
-    lines: Lines
+    scored: ScoredRows
 
     def sweep(self, sensitivities: Sequence[float], scores: Floats | None = None) -> list[Indices]:
         """For each sensitivity, the lines at which incidents fire. `scores` stand in for the model's own."""
-        lines = self.lines if scores is None else self.lines._replace(scores=scores)
-        verdicts, fired = np.zeros(len(lines.series), VERDICT), np.empty(len(lines.series), np.int64)
-        table, timing = Scores(verdicts, lines.usual, lines.blame, lines.seasonal), timing_of(self.settings)
-        columns = lines.series, lines.clock, lines.scores, lines.band, lines.values, len(self.settings.features) or 1
+        scored = self.scored if scores is None else self.scored._replace(scores=scores)
+        verdicts, fired = np.zeros(len(scored.series), VERDICT), np.empty(len(scored.series), np.int64)
+        table, timing = Scores(verdicts, scored.usual, scored.blame, scored.seasonal), timing_of(self.settings)
+        columns = (
+            scored.series,
+            scored.clock,
+            scored.scores,
+            scored.band,
+            scored.values,
+            len(self.settings.features) or 1,
+        )
         found = []
         for sensitivity in sensitivities:
             policy = policy_of(self.settings.model_copy(update={"sensitivity": sensitivity}))

@@ -15,21 +15,21 @@ _MOST_ANOMALOUS = 0.2  # of all rows, at the highest epsilon
 _LOG_LIMIT = 700.0  # beyond this, an epsilon is no float
 
 
-def turn(sheet: ScoreCache, positions: Floats, known: Flags | None = None) -> list[tuple[Changes, Indices]]:
+def sweep_thresholds(cache: ScoreCache, positions: Floats, known: Flags | None = None) -> list[tuple[Changes, Indices]]:
     """At each position, the setting and the lines at which incidents fire. Only `known` lines may shape the scale."""
-    if getattr(sheet.settings, "epsilon", None) and (raw := sheet.lines.raw[... if known is None else known]).size:
-        return _epsilons(sheet, positions, raw)
+    if getattr(cache.settings, "epsilon", None) and (raw := cache.scored.raw[... if known is None else known]).size:
+        return _epsilons(cache, positions, raw)
     factors = np.exp(np.interp(positions, list(_FACTORS), np.log(list(_FACTORS.values()))))
-    tried = [_rounded(sheet.settings.sensitivity * factor) for factor in factors]
-    return [({"sensitivity": each}, fired) for each, fired in zip(tried, sheet.sweep(tried), strict=True)]
+    tried = [_rounded(cache.settings.sensitivity * factor) for factor in factors]
+    return [({"sensitivity": each}, fired) for each, fired in zip(tried, cache.sweep(tried), strict=True)]
 
 
-def _epsilons(sheet: ScoreCache, positions: Floats, known: Floats) -> list[tuple[Changes, Indices]]:
+def _epsilons(cache: ScoreCache, positions: Floats, known: Floats) -> list[tuple[Changes, Indices]]:
     """A density is below epsilon just if its distance from a ceiling, over epsilon's, is above 1."""
     lowest, highest = np.quantile(known.clip(-_LOG_LIMIT, _LOG_LIMIT), [0, _MOST_ANOMALOUS])
     logs = highest + 1 - (highest - lowest + 2) ** (1 - positions)  # the steps widen towards the rarest row
     tried, ceiling = [_rounded(math.exp(each)) for each in logs], 2 * _LOG_LIMIT
-    sweep = sheet.sweep([1 / (ceiling - math.log(each)) for each in tried], ceiling - sheet.lines.raw)
+    sweep = cache.sweep([1 / (ceiling - math.log(each)) for each in tried], ceiling - cache.scored.raw)
     return [({"epsilon": each, "sensitivity": None}, fired) for each, fired in zip(tried, sweep, strict=True)]
 
 

@@ -16,7 +16,7 @@ from streamod.evaluation.result import days_in_words
 from streamod.evaluation.tuning.budget import given_incidents, meet_budget
 from streamod.evaluation.tuning.fitting import LEAST_GAIN, Fit, Fitting
 from streamod.evaluation.tuning.history import History
-from streamod.evaluation.tuning.holdout import Grades
+from streamod.evaluation.tuning.holdout import SplitCounts
 from streamod.evaluation.tuning.thresholds import Changes
 
 _FEW_EVENTS = 10
@@ -43,7 +43,7 @@ def tune(config: Config, draft: Draft, goal: Goal, progress: Progress) -> Tuned:
     sources = labelling.sources if labelling else sources
     replay, add = Replay(sources, progress), labelling.add if labelling else lambda _: None
     history = History(config.model_copy(update={"sources": sources}), replay, add, again=labelling is not None)
-    if not any(len(sheet.lines.series) for sheet in history.sheets.values()):
+    if not any(len(cache.scored.series) for cache in history.caches.values()):
         raise InputError("no sample got a score, so there is nothing to tune")
     mention_answers(answers, labelling is not None)
     for name in filter(None, [labelling.column if labelling else None, *sorted(answers)]):
@@ -52,44 +52,45 @@ def tune(config: Config, draft: Draft, goal: Goal, progress: Progress) -> Tuned:
     places = {settings.name: index for index, settings in enumerate(config.detectors)}
     if not labelling:
         assert goal.alerts_per_day
-        spending = meet_budget(history, goal.alerts_per_day)
-        for name, changes in spending.changes.items():
+        attempt = meet_budget(history, goal.alerts_per_day)
+        for name, changes in attempt.changes.items():
             draft.change_detector(places[name], changes)
             findings.append(f"{name}: {_in_words(changes)}")
         findings.append(f"Before: {_rate(given_incidents(history), history.days)}.")
-        findings.append(f"Now: {_rate(spending.incidents, history.days)}, for a budget of {goal.alerts_per_day:g}.")
+        findings.append(f"Now: {_rate(attempt.incidents, history.days)}, for a budget of {goal.alerts_per_day:g}.")
         if goal.alerts_per_day * history.days < 1:
             findings.append("The budget allows no alert at all in so short a time; tune on more history.")
         return Tuned(findings, replay.complete)
-    watched = [series for sheet in history.sheets.values() for series in sheet.series]
+    watched = [series for cache in history.caches.values() for series in cache.series]
     truth = labelling.truth(watched, replay.start, replay.end)
-    for name, sheet in history.sheets.items():
-        fit = Fitting(history, truth, partial(draft.detector_with, places[name]), progress).fit(sheet, goal.kept)
+    for name, cache in history.caches.items():
+        fit = Fitting(history, truth, partial(draft.detector_with, places[name]), progress).fit(cache, goal.kept)
         if fit.best and fit.improves:
             draft.change_detector(places[name], fit.best.changes)
-        rival = "the given settings" if draft.names_detectors else "the default"
-        findings += ["", *_account(name, sheet.settings.type, fit, rival, history.days)]
+        baseline = "the given settings" if draft.names_detectors else "the default"
+        findings += ["", *_describe_fit(name, cache.settings.type, fit, baseline, history.days)]
     return Tuned(findings, replay.complete)
 
 
-def _account(name: str, kind: str, fit: Fit, rival: str, days: float) -> Iterator[str]:
+def _describe_fit(name: str, kind: str, fit: Fit, baseline: str, days: float) -> Iterator[str]:
     earlier, later = _events(fit.given.earlier), _events(fit.given.later)
     if not fit.best:
         yield f"{name} is unchanged: the earlier {fit.share:.0%} of its rows hold no labelled event to fit on."
         return
     yield f"{name}: fitted on the earlier {fit.share:.0%} of the rows, with {plural(earlier, 'event')}. F1 there:"
-    yield f"  {fit.given.earlier.f1:.3f}  {rival}"
+    yield f"  {fit.given.earlier.f1:.3f}  {baseline}"
     for trial in fit.trials:
         mark = "  <- chosen" if trial is fit.best else ""
-        yield f"  {trial.grades.earlier.f1:.3f}  {_in_words({'type': kind} | trial.changes)}{mark}"
+        yield f"  {trial.counts.earlier.f1:.3f}  {_in_words({'type': kind} | trial.changes)}{mark}"
     yield f"On the later {1 - fit.share:.0%}, with {plural(later, 'event')}:"
-    yield f"  {_figures(fit.given.later)}  {rival}"
-    yield f"  {_figures(fit.best.grades.later)}  tuned"
+    yield f"  {_figures(fit.given.later)}  {baseline}"
+    yield f"  {_figures(fit.best.counts.later)}  tuned"
     if fit.improves:
-        yield f"The tuned settings beat {rival}." + (" So few events prove little." if later < _FEW_EVENTS else "")
+        yield f"The tuned settings beat {baseline}." + (" So few events prove little." if later < _FEW_EVENTS else "")
     else:
-        yield f"Tuning does not beat {rival} on the later part by {LEAST_GAIN} or more, so the detector is unchanged."
-    final: Grades = fit.best.grades if fit.improves else fit.given
+        shortfall = f"Tuning does not beat {baseline} on the later part by {LEAST_GAIN} or more"
+        yield f"{shortfall}, so the detector is unchanged."
+    final: SplitCounts = fit.best.counts if fit.improves else fit.given
     yield f"On all rows, this config gives {_figures(final.whole)}; {_rate(final.incidents, days)}."
 
 

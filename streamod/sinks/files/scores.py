@@ -71,20 +71,20 @@ class ScoresFile(Sink):
 
     def send(self, reports: Sequence[Report]) -> None:
         if batches := [scored for report in reports for scored in report.scored]:
-            self._cut_back()
+            self._truncate_excess()
             self._follow_rotation()
             frame, self._has_excess = self._frame(batches), True
             try:
                 self._write(frame)
             except Exception:  # all of its rows count as dropped, so none may stay
-                self._cut_back()
+                self._truncate_excess()
                 raise
             self._written = {"size": self._size(), "labels": self._table and self._table.labels}
             self._has_excess = False
 
     def close(self) -> None:
         with self._file:
-            self._cut_back()
+            self._truncate_excess()
             if self._table is None:
                 self._write(ScoreTable([]).empty_frame())
             self._finish()
@@ -100,7 +100,7 @@ class ScoresFile(Sink):
             start = file.seek(max(end - _LONGEST_ROW, 0))
             return start + file.read(end - start).rfind(b"\n") + 1
 
-    def _cut_back(self) -> None:
+    def _truncate_excess(self) -> None:
         if self._has_excess and self._size() > self._written["size"]:
             self._file.truncate(self._written["size"])
 
@@ -123,9 +123,11 @@ class ScoresFile(Sink):
 
 class CsvScores(ScoresFile):
     def _write(self, frame: pl.DataFrame) -> None:
-        frame = frame.with_columns(_inert(frame[name]) for name, kind in frame.schema.items() if kind == pl.String)
-        frame = _with_written_times(frame).rename(
-            dict(zip(frame.columns, _inert(pl.Series(frame.columns)), strict=True))
+        frame = frame.with_columns(
+            _escape_formulas(frame[name]) for name, kind in frame.schema.items() if kind == pl.String
+        )
+        frame = _with_text_times(frame).rename(
+            dict(zip(frame.columns, _escape_formulas(pl.Series(frame.columns)), strict=True))
         )
         is_empty = not self._size() if self._file.seekable() else self._written["labels"] is None  # a pipe has no size
         frame.write_csv(self._file, include_header=is_empty)
@@ -141,7 +143,7 @@ class JsonScores(ScoresFile):
 
     def _write(self, frame: pl.DataFrame) -> None:
         complete = frame[OTHER_LABELS].null_count() == frame.height
-        _with_written_times(frame.drop(OTHER_LABELS) if complete else frame).write_ndjson(self._file)
+        _with_text_times(frame.drop(OTHER_LABELS) if complete else frame).write_ndjson(self._file)
 
 
 class ParquetScores(ScoresFile):
@@ -183,14 +185,14 @@ class ParquetScores(ScoresFile):
         shutil.rmtree(self._folder)
 
 
-def _inert(cells: pl.Series) -> pl.Series:
+def _escape_formulas(cells: pl.Series) -> pl.Series:
     """A leading apostrophe keeps a spreadsheet from running the text as a formula."""
     risky = cells.unique().drop_nulls()
     risky = risky.filter(risky.str.contains(_FORMULA))
     return cells.replace(risky, "'" + risky) if len(risky) else cells
 
 
-def _with_written_times(frame: pl.DataFrame) -> pl.DataFrame:
+def _with_text_times(frame: pl.DataFrame) -> pl.DataFrame:
     times = frame["time"].dt.replace_time_zone(None)
     runs = times.rle_id()  # neighbouring rows mostly share their time, and spelling one is slow
     distinct = times.filter(runs.diff().fill_null(1) > 0)

@@ -35,10 +35,10 @@ class Stdout(Sink):
         if sys.stdout is None:
             raise StreamodError("standard output is closed, so alerts cannot be written to it")
         self._descriptor = sys.stdout.fileno()
-        self._spell = _readable if os.isatty(self._descriptor) else json_line
+        self._format = _readable if os.isatty(self._descriptor) else json_line
 
     def send(self, reports: Sequence[Report]) -> None:
-        lines = [self._spell(alert) for report in reports for alert in report.alerts]
+        lines = [self._format(alert) for report in reports for alert in report.alerts]
         for count in write_lines(self._descriptor, lines):
             self.alerts_written += count
 

@@ -49,7 +49,7 @@ class AlertmanagerSettings(PostingSettings):
 
 
 class Alertmanager(PostingSink[Update]):
-    mirrors_incidents = True
+    needs_open_incidents = True
 
     def prepare(self, alert: Alert) -> Update:
         labels = _labels(alert)
@@ -57,7 +57,7 @@ class Alertmanager(PostingSink[Update]):
         if chart := self._status.chart_url(alert.detector, alert.series):
             content["generatorURL"] = chart
         return Update(
-            subject=f"{alert.detector}\n{alert.series.key().decode()}",
+            incident_key=f"{alert.detector}\n{alert.series.key().decode()}",
             identity=str(orjson.dumps(labels, option=orjson.OPT_SORT_KEYS), "utf-8"),
             content=content,
             starts_at=min(alert.starts_at, time.time()),  # a sender's clock may be ahead

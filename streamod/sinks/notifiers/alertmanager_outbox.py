@@ -26,7 +26,7 @@ _SKEW_SECONDS = 1.0  # an end must have passed by Alertmanager's clock too
 
 
 class Update(NamedTuple):
-    subject: str  # the detector and the series
+    incident_key: str  # the detector and the series
     identity: str  # the labels, as one text
     content: dict[str, Any]  # the labels, annotations and generatorURL
     starts_at: float  # never ahead of the wall clock
@@ -34,11 +34,11 @@ class Update(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Notice:
+class _AlertState:
     content: dict[str, Any]
     starts_at: float
-    subjects: set[str] = field(default_factory=set)  # that are open; series can differ and yet share their labels
-    announced: bool = False  # Alertmanager has had it as firing, or need not
+    incident_keys: set[str] = field(default_factory=set)  # that are open; series can differ and yet share their labels
+    has_fired: bool = False  # Alertmanager has had it as firing, or need not
     ended_at: float | None = None
     repeats: int = 0
     revision: int = 0
@@ -50,76 +50,76 @@ class AlertmanagerOutbox(Outbox[Update]):
     def __init__(self, limit: int, hold: float) -> None:
         self._limit = limit
         self._hold = hold
-        self._notices: dict[str, _Notice] = {}
+        self._alerts: dict[str, _AlertState] = {}
         self._open: dict[str, str] = {}  # the identity that each subject fires under
         # Each of these is by identity, oldest first.
-        self._news = OrderedDict[str, None]()
+        self._unsent = OrderedDict[str, None]()
         self._closed = OrderedDict[str, None]()
         self._renew_at = OrderedDict[str, float]()
         self._held_until = OrderedDict[str, float]()
-        self._packed: list[tuple[str, _Notice, int]] = []
-        self._packed_at = 0.0
+        self._in_flight: list[tuple[str, _AlertState, int]] = []
+        self._sent_at = 0.0
         self._batch_alerts = BATCH_ALERTS
-        self._last_round = False
+        self._shutting_down = False
 
     def __len__(self) -> int:
-        return len(self._news)
+        return len(self._unsent)
 
     def add(self, items: Sequence[Update], now: float) -> None:
         for update in items:
-            identity = self._open.pop(update.subject, None)
+            identity = self._open.pop(update.incident_key, None)
             if identity and not update.firing:
-                self._close(identity, update.subject, now, update.content["annotations"].get("resolution", ""))
+                self._close(identity, update.incident_key, now, update.content["annotations"].get("resolution", ""))
                 continue
             if identity and identity != update.identity:  # its successor will notify, so it needs no hold
-                self._close(identity, update.subject, now, held=False)
-            if update.firing or update.identity not in self._notices:
+                self._close(identity, update.incident_key, now, held=False)
+            if update.firing or update.identity not in self._alerts:
                 self._enter(update, now)
 
     def due_at(self, now: float) -> float:
         for identity in list(takewhile(lambda identity: self._held_until[identity] <= now, self._held_until)):
             del self._held_until[identity]
-            self._end_if_free(identity, now)
-        if self._news:
+            self._end_if_due(identity, now)
+        if self._unsent:
             return now
         return min(next(iter(times.values()), math.inf) for times in (self._renew_at, self._held_until))
 
-    def pack(self, now: float) -> bytes:
+    def next_request(self, now: float) -> bytes:
         soon = now + RENEW_SECONDS / 10  # so that renewals travel together
         renewals = takewhile(lambda identity: self._renew_at[identity] <= soon, self._renew_at)
-        identities = dict.fromkeys(islice(chain(self._news, renewals), self._batch_alerts))
-        self._packed = [(each, self._notices[each], self._notices[each].revision) for each in identities]
-        self._packed_at = now
+        identities = dict.fromkeys(islice(chain(self._unsent, renewals), self._batch_alerts))
+        self._in_flight = [(each, self._alerts[each], self._alerts[each].revision) for each in identities]
+        self._sent_at = now
         wall = time.time() - time.monotonic()
-        return orjson.dumps([self._posted(identity, now, wall) for identity in identities])
+        return orjson.dumps([self._payload(identity, now, wall) for identity in identities])
 
-    def settle(self, now: float, error: HttpError | None) -> bool:
+    def record_result(self, now: float, error: HttpError | None) -> bool:
         """A refusal may have cost any part of the batch, so batches are halved until the faulty alert is alone."""
         if error and error.status not in REFUSALS:
             return True
-        self._batch_alerts = max(len(self._packed) // 2, 1) if error else min(2 * self._batch_alerts, BATCH_ALERTS)
-        if error and len(self._packed) > 1:
+        self._batch_alerts = max(len(self._in_flight) // 2, 1) if error else min(2 * self._batch_alerts, BATCH_ALERTS)
+        if error and len(self._in_flight) > 1:
             return False
-        for identity, notice, revision in self._packed:
-            if self._notices.get(identity) is not notice:
+        for identity, alert, revision in self._in_flight:
+            if self._alerts.get(identity) is not alert:
                 continue
-            self._renew_at[identity] = self._packed_at + RENEW_SECONDS
+            self._renew_at[identity] = self._sent_at + RENEW_SECONDS
             self._renew_at.move_to_end(identity)
-            if not notice.announced:
-                notice.announced, self._held_until[identity] = True, self._packed_at + self._hold
-            if notice.revision == revision:
-                self.lost += bool(error) and identity in self._news
-                self._news.pop(identity, None)
-                notice.repeats += notice.ended_at is not None
-                if notice.repeats > RESOLUTION_REPEATS:
+            if not alert.has_fired:
+                alert.has_fired, self._held_until[identity] = True, self._sent_at + self._hold
+            if alert.revision == revision:
+                self.lost += bool(error) and identity in self._unsent
+                self._unsent.pop(identity, None)
+                alert.repeats += alert.ended_at is not None
+                if alert.repeats > RESOLUTION_REPEATS:
                     self._forget(identity)
         return False
 
-    def wind_down(self) -> None:
+    def begin_shutdown(self) -> None:
         """Renews what is open once more, which gives a restart the whole lifetime to come back."""
-        self._last_round = True
+        self._shutting_down = True
         for identity in self._open.values():
-            self._notices[identity].revision += 1
+            self._alerts[identity].revision += 1
             self._renew_at[identity] = -math.inf
             self._renew_at.move_to_end(identity, last=False)
 
@@ -128,91 +128,93 @@ class AlertmanagerOutbox(Outbox[Update]):
         return [
             {
                 "identity": identity,
-                "content": notice.content,
-                "starts_at": notice.starts_at,
-                "subjects": sorted(notice.subjects),
-                "announced": notice.announced,
+                "content": alert.content,
+                "starts_at": alert.starts_at,
+                "subjects": sorted(alert.incident_keys),
+                "announced": alert.has_fired,
                 "held_until": wall + self._held_until[identity] if identity in self._held_until else 0.0,
             }
-            for identity, notice in self._notices.items()
-            if notice.ended_at is None or identity in self._news
+            for identity, alert in self._alerts.items()
+            if alert.ended_at is None or identity in self._unsent
         ]
 
     def restore(self, saved: list[dict[str, Any]], now: float) -> None:
         wall = time.time() - time.monotonic()
         for entry in sorted(saved, key=lambda entry: entry["held_until"]):
-            identity, subjects = entry["identity"], set(entry["subjects"])
-            self._notices[identity] = _Notice(entry["content"], entry["starts_at"], subjects, entry["announced"])
-            self._open |= dict.fromkeys(subjects, identity)
-            self._news[identity] = None
+            identity, incident_keys = entry["identity"], set(entry["subjects"])
+            self._alerts[identity] = _AlertState(
+                entry["content"], entry["starts_at"], incident_keys, entry["announced"]
+            )
+            self._open |= dict.fromkeys(incident_keys, identity)
+            self._unsent[identity] = None
             if (held_until := entry["held_until"] - wall) > now:
                 self._held_until[identity] = min(held_until, now + self._hold)
-            if not subjects:
+            if not incident_keys:
                 self._closed[identity] = None
-                self._end_if_free(identity, now)
+                self._end_if_due(identity, now)
 
     def _enter(self, update: Update, now: float) -> None:
         identity = update.identity
-        notice = self._notices.get(identity)
-        if notice is None and len(self._notices) >= self._limit and not self._make_room():
+        alert = self._alerts.get(identity)
+        if alert is None and len(self._alerts) >= self._limit and not self._make_room():
             self.lost += 1
             return
-        if notice is None or notice.ended_at is not None:
-            notice = self._notices[identity] = _Notice(update.content, update.starts_at)
-        notice.content = update.content
+        if alert is None or alert.ended_at is not None:
+            alert = self._alerts[identity] = _AlertState(update.content, update.starts_at)
+        alert.content = update.content
         if update.firing:
-            notice.subjects.add(update.subject)
-            self._open[update.subject] = identity
+            alert.incident_keys.add(update.incident_key)
+            self._open[update.incident_key] = identity
             self._closed.pop(identity, None)
             self._changed(identity)
         else:  # it began before a restart, so Alertmanager may still have it
-            self._close(identity, update.subject, now, held=False)
+            self._close(identity, update.incident_key, now, held=False)
 
-    def _close(self, identity: str, subject: str, now: float, resolution: str = "", held: bool = True) -> None:
-        notice = self._notices[identity]
-        notice.subjects.discard(subject)
-        if notice.subjects:
+    def _close(self, identity: str, incident_key: str, now: float, resolution: str = "", held: bool = True) -> None:
+        alert = self._alerts[identity]
+        alert.incident_keys.discard(incident_key)
+        if alert.incident_keys:
             return
         if resolution:
-            annotations = notice.content["annotations"] | {"resolution": resolution}
-            notice.content = notice.content | {"annotations": annotations}
+            annotations = alert.content["annotations"] | {"resolution": resolution}
+            alert.content = alert.content | {"annotations": annotations}
         if not held:
-            notice.announced = True
+            alert.has_fired = True
             self._held_until.pop(identity, None)
         self._closed[identity] = None
         self._changed(identity)
-        self._end_if_free(identity, now)
+        self._end_if_due(identity, now)
 
-    def _end_if_free(self, identity: str, now: float) -> None:
-        notice = self._notices[identity]
-        if notice.announced and not notice.subjects and identity not in self._held_until:
-            notice.ended_at = now
+    def _end_if_due(self, identity: str, now: float) -> None:
+        alert = self._alerts[identity]
+        if alert.has_fired and not alert.incident_keys and identity not in self._held_until:
+            alert.ended_at = now
             self._changed(identity)
 
     def _changed(self, identity: str) -> None:
-        self._notices[identity].revision += 1
-        self._news[identity] = None
+        self._alerts[identity].revision += 1
+        self._unsent[identity] = None
 
     def _make_room(self) -> bool:
         """An incident that is over gives way to one that is open."""
         if (oldest := next(iter(self._closed), None)) is None:
             return False
-        self.lost += oldest in self._news
+        self.lost += oldest in self._unsent
         self._forget(oldest)
         return True
 
     def _forget(self, identity: str) -> None:
-        for table in (self._notices, self._news, self._closed, self._renew_at, self._held_until):
+        for table in (self._alerts, self._unsent, self._closed, self._renew_at, self._held_until):
             table.pop(identity, None)
 
-    def _posted(self, identity: str, now: float, wall: float) -> dict[str, Any]:
-        notice = self._notices[identity]
-        held_until = self._held_until.get(identity, now if notice.announced else now + self._hold)
-        if notice.ended_at is not None:
-            ends_at = notice.ended_at - _SKEW_SECONDS
-        elif not notice.subjects:
+    def _payload(self, identity: str, now: float, wall: float) -> dict[str, Any]:
+        alert = self._alerts[identity]
+        held_until = self._held_until.get(identity, now if alert.has_fired else now + self._hold)
+        if alert.ended_at is not None:
+            ends_at = alert.ended_at - _SKEW_SECONDS
+        elif not alert.incident_keys:
             ends_at = held_until  # it ends on time even if streamod has exited by then
         else:
-            ends_at = max(now + LIFETIME_SECONDS, held_until if self._last_round else now)
-        times = {"startsAt": notice.starts_at, "endsAt": max(notice.starts_at, wall + ends_at)}
-        return notice.content | {name: format_time(round(seconds, 3)) for name, seconds in times.items()}
+            ends_at = max(now + LIFETIME_SECONDS, held_until if self._shutting_down else now)
+        times = {"startsAt": alert.starts_at, "endsAt": max(alert.starts_at, wall + ends_at)}
+        return alert.content | {name: format_time(round(seconds, 3)) for name, seconds in times.items()}

@@ -22,7 +22,7 @@ from streamod.sinks.base import Sink, SinkSettings
 from streamod.sinks.notifiers.sender import Item, Outbox, Sender
 
 LONGEST_CLOSE = 300.0  # seconds, while the server keeps taking alerts
-HURRIED_CLOSE = 4.0
+CLOSE_AFTER_SIGNAL = 4.0
 _REPLY_BYTES = 16 << 20
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ def _digest(secret: str) -> str:
 
 
 class PostingSink(Sink, Generic[Item]):
-    """Gives every alert to a courier for each URL. The URLs stand in for each other: one that has it is enough."""
+    """Gives every alert to a sender for each URL. The URLs stand in for each other: one that has it is enough."""
 
     delivers_later = True
 
@@ -65,14 +65,14 @@ class PostingSink(Sink, Generic[Item]):
         self._outboxes = list(outboxes.values())
         self._counting = threading.Lock()
         self._counted = 0
-        self._hurried_at = math.inf
-        self._handing_over = False
+        self._signalled_at = math.inf
+        self._reloading = False
         self._health = health = status.sinks[self._name]
-        self._couriers = [
+        self._senders = [
             Sender(self._name, url, outbox, HttpClient(settings, _REPLY_BYTES), health, self._count_losses)
             for url, outbox in outboxes.items()
         ]
-        self.description = f"posting alerts to {', '.join(courier.name for courier in self._couriers)}"
+        self.description = f"posting alerts to {', '.join(sender.name for sender in self._senders)}"
 
     @abstractmethod
     def prepare(self, alert: Alert) -> Item:
@@ -80,58 +80,56 @@ class PostingSink(Sink, Generic[Item]):
 
     def send(self, reports: Sequence[Report]) -> None:
         items = [self.prepare(alert) for report in reports for alert in report.alerts]
-        for courier in self._couriers:
-            courier.add(items)
+        for sender in self._senders:
+            sender.add(items)
 
     def save(self) -> dict[str, Any]:
-        return {courier.name: courier.save() for courier in self._couriers}
+        return {sender.name: sender.save() for sender in self._senders}
 
     def restore(self, saved: dict[str, Any]) -> None:
         """A URL that is new in the config takes over from the first of the old ones."""
-        for courier in self._couriers:
-            courier.restore(saved.get(courier.name, next(iter(saved.values()))))
+        for sender in self._senders:
+            sender.restore(saved.get(sender.name, next(iter(saved.values()))))
 
     @property
     def waiting(self) -> int:
         return min(map(len, self._outboxes))
 
-    def hand_over(self) -> None:
-        self._handing_over = True
+    def begin_reload(self) -> None:
+        self._reloading = True
 
-    def hurry(self) -> None:
-        self._hurried_at = min(self._hurried_at, time.monotonic())
+    def shorten_close(self) -> None:
+        self._signalled_at = min(self._signalled_at, time.monotonic())
 
     def close(self) -> None:
         began = time.monotonic()
-        for courier in self._couriers:
-            courier.wind_down()
-        for courier in self._couriers:
-            while not courier.wait_until_done(0.05) and time.monotonic() < self._deadline(courier, began):
+        for sender in self._senders:
+            sender.begin_shutdown()
+        for sender in self._senders:
+            while not sender.wait_until_done(0.05) and time.monotonic() < self._deadline(sender, began):
                 pass
-            courier.stop()
-            if self._handing_over:
+            sender.stop()
+            if self._reloading:
                 continue
             if not self._status.keeps_state:
-                courier.outbox.lost += len(courier.outbox)
-            elif waiting := len(courier.outbox):
+                sender.outbox.lost += len(sender.outbox)
+            elif waiting := len(sender.outbox):
                 log.warning(
-                    "sink %s: %s will go to %s after a restart", self._name, plural(waiting, "alert"), courier.name
+                    "sink %s: %s will go to %s after a restart", self._name, plural(waiting, "alert"), sender.name
                 )
         self._count_losses()
         if self._counted:
             cause = self._health.last_error or "the server did not take them in time"
             raise StreamodError(f"{plural(self._counted, 'alert')} could not be delivered: {printable(cause)}")
-        for courier in self._couriers:
-            if missed := courier.outbox.lost:
-                log.warning(
-                    "sink %s: %s missed %s that another took", self._name, courier.name, plural(missed, "alert")
-                )
+        for sender in self._senders:
+            if missed := sender.outbox.lost:
+                log.warning("sink %s: %s missed %s that another took", self._name, sender.name, plural(missed, "alert"))
 
-    def _deadline(self, courier: Sender[Item], began: float) -> float:
-        if self._handing_over and courier.name in self._health.failing:  # detection waits for a reload
+    def _deadline(self, sender: Sender[Item], began: float) -> float:
+        if self._reloading and sender.name in self._health.failing:  # detection waits for a reload
             return began
-        stalled = max(began, courier.progress_at) + self._timeout
-        return min(stalled, began + LONGEST_CLOSE, self._hurried_at + HURRIED_CLOSE)
+        stalled = max(began, sender.progress_at) + self._timeout
+        return min(stalled, began + LONGEST_CLOSE, self._signalled_at + CLOSE_AFTER_SIGNAL)
 
     def _count_losses(self) -> None:
         with self._counting:

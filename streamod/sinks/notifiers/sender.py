@@ -44,15 +44,15 @@ class Outbox(ABC, Generic[Item]):
         """When there is next something to post; infinite if never."""
 
     @abstractmethod
-    def pack(self, now: float) -> bytes:
+    def next_request(self, now: float) -> bytes:
         """The body of a request. Called only when one is due."""
 
     @abstractmethod
-    def settle(self, now: float, error: HttpError | None) -> bool:
+    def record_result(self, now: float, error: HttpError | None) -> bool:
         """Takes the outcome of the request, and says whether the server needs a pause before another try."""
 
     @abstractmethod
-    def wind_down(self) -> None:
+    def begin_shutdown(self) -> None:
         """The exit is near, so nothing should wait any longer than it must."""
 
     @abstractmethod
@@ -93,8 +93,8 @@ class Sender(Generic[Item]):
             lost = self.outbox.lost
             self.outbox.add(items, time.monotonic())
             if self.outbox.lost > lost:
-                self._complain("full", f"{self.name}: the outbox is full, so alerts are dropped; see 'max_alerts'")
-            self._announce()
+                self._warn("full", f"{self.name}: the outbox is full, so alerts are dropped; see 'max_alerts'")
+            self._publish_state()
 
     def save(self) -> Any:
         with self._changed:
@@ -103,13 +103,13 @@ class Sender(Generic[Item]):
     def restore(self, saved: Any) -> None:
         with self._changed:
             self.outbox.restore(saved, time.monotonic())
-            self._announce()
+            self._publish_state()
 
-    def wind_down(self) -> None:
+    def begin_shutdown(self) -> None:
         with self._changed:
-            self.outbox.wind_down()
+            self.outbox.begin_shutdown()
             self._longest_pause, self._not_before = FIRST_PAUSE, -math.inf
-            self._announce()
+            self._publish_state()
 
     def wait_until_done(self, seconds: float) -> bool:
         """Done means that nothing is owed. A mere renewal is not worth waiting on a server that fails."""
@@ -134,9 +134,9 @@ class Sender(Generic[Item]):
             try:
                 self._client.post(self._url, body, _JSON)
             except HttpError as error:
-                self._settle(error)
+                self._record_result(error)
             else:
-                self._settle(None)
+                self._record_result(None)
 
     def _next_body(self) -> bytes | None:
         with self._changed:
@@ -144,20 +144,20 @@ class Sender(Generic[Item]):
                 now = time.monotonic()
                 due_at = max(self.outbox.due_at(now), self._not_before, self._asked_to_wait_until)
                 if due_at <= now:
-                    return self.outbox.pack(now)
+                    return self.outbox.next_request(now)
                 self._changed.wait(min(due_at - now, threading.TIMEOUT_MAX))
             return None
 
-    def _settle(self, error: HttpError | None) -> None:
+    def _record_result(self, error: HttpError | None) -> None:
         with self._changed:
             if error and self._stopped:
                 return
             now, lost = time.monotonic(), self.outbox.lost
-            again = self.outbox.settle(now, error)
+            again = self.outbox.record_result(now, error)
             if error:
                 self._health.note_failure(str(error), self.name)
                 outcome = "dropped" if self.outbox.lost > lost else "trying again"
-                self._complain(outcome, f"{error}; {outcome}")
+                self._warn(outcome, f"{error}; {outcome}")
             else:
                 self._health.note_success(self.name)
                 if self._failures > 1:
@@ -169,14 +169,14 @@ class Sender(Generic[Item]):
                 self._failures += 1
             else:
                 self._failures, self.progress_at = 0, now
-            self._announce()
+            self._publish_state()
 
-    def _announce(self) -> None:
+    def _publish_state(self) -> None:
         self._health.waiting[self.name] = len(self.outbox)
         self._on_loss()
         self._changed.notify_all()
 
-    def _complain(self, kind: str, message: str) -> None:
+    def _warn(self, kind: str, message: str) -> None:
         if (now := time.monotonic()) - self._logged_at.get(kind, -math.inf) > _LOG_SECONDS:
             self._logged_at[kind] = now
             log.warning("sink %s: %s", self._sink, printable(message))

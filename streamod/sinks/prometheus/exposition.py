@@ -12,7 +12,7 @@ from streamod.core.series import Series
 from streamod.sinks.label_names import exported_labels
 from streamod.sinks.prometheus.store import Snapshot
 
-_GAUGES = {
+_GAUGE_NAMES = {
     "score": ("streamod_anomaly_score", "The highest recent score; above 1 is anomalous."),
     "expected": ("streamod_expected", "The value that the detector expected."),
     "lower": ("streamod_lower_bound", "The lowest value that counts as normal."),
@@ -28,20 +28,20 @@ class Exposition:
     """It remembers the labels of the last page, so call it from one thread at a time."""
 
     def __init__(self) -> None:
-        self._spelled: dict[str, dict[bytes, str]] = {}
+        self._label_texts: dict[str, dict[bytes, str]] = {}
 
     def render(self, snapshot: Snapshot) -> Iterator[bytes]:
-        shown = defaultdict(list, {detector: list(each.keys) for detector, each in snapshot.readings.items()})
+        shown = defaultdict(list, {detector: list(each.keys) for detector, each in snapshot.gauges.items()})
         for detector, key, _ in snapshot.incidents:
             shown[detector].append(key)
-        self._spelled = {detector: self._spell(detector, keys) for detector, keys in shown.items()}
-        labels = {detector: _told_apart(spelled) for detector, spelled in self._spelled.items()}
+        self._label_texts = {detector: self._format_labels(detector, keys) for detector, keys in shown.items()}
+        labels = {detector: _disambiguated(label_texts) for detector, label_texts in self._label_texts.items()}
 
-        for field, (name, meaning) in _GAUGES.items():
+        for field, (name, meaning) in _GAUGE_NAMES.items():
             yield _heading(name, meaning)
-            for detector, readings in snapshot.readings.items():
-                texts, numbers = labels[detector], getattr(readings, field).tolist()
-                pairs = zip(readings.keys, numbers, strict=True)
+            for detector, gauges in snapshot.gauges.items():
+                texts, numbers = labels[detector], getattr(gauges, field).tolist()
+                pairs = zip(gauges.keys, numbers, strict=True)
                 yield "".join([f"{name}{{{texts[key]}}} {n}\n" for key, n in pairs if not math.isnan(n)]).encode()
         yield _heading(*_FIRING)
         yield "".join(
@@ -49,8 +49,8 @@ class Exposition:
             for (detector, key, severity), firing in snapshot.incidents.items()
         ).encode()
 
-    def _spell(self, detector: str, keys: Iterable[bytes]) -> dict[bytes, str]:
-        known = self._spelled.get(detector, {})
+    def _format_labels(self, detector: str, keys: Iterable[bytes]) -> dict[bytes, str]:
+        known = self._label_texts.get(detector, {})
         return {key: known.get(key) or _label_text(detector, key) for key in dict.fromkeys(keys)}
 
 
@@ -72,12 +72,12 @@ def _escaped(text: str) -> str:
     return text.replace("\\", "\\\\").replace("\n", "\\n").replace('"', '\\"')
 
 
-def _told_apart(spelled: dict[bytes, str]) -> dict[bytes, str]:
+def _disambiguated(label_texts: dict[bytes, str]) -> dict[bytes, str]:
     """Series such as {a.b="1"} and {a_b="1"} come out alike, and Prometheus would keep only one of them."""
-    counts = Counter(spelled.values())
-    if len(counts) == len(spelled):
-        return spelled
+    counts = Counter(label_texts.values())
+    if len(counts) == len(label_texts):
+        return label_texts
     return {
         key: text if counts[text] == 1 else f'{text},{_TIE_BREAKER}="{blake2b(key, digest_size=8).hexdigest()}"'
-        for key, text in spelled.items()
+        for key, text in label_texts.items()
     }

@@ -21,7 +21,7 @@ from streamod.sinks.base import Sink, SinkSettings
 from streamod.sinks.prometheus.exposition import Exposition
 from streamod.sinks.prometheus.own_metrics import OwnMetrics
 from streamod.sinks.prometheus.store import IncidentKey, MetricsStore
-from streamod.ui.hosts import refuse_strange_hosts
+from streamod.ui.hosts import refuse_unknown_hosts
 from streamod.ui.live import LivePage
 
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -46,11 +46,11 @@ class PrometheusSettings(ListenerSettings, SinkSettings):
 
 
 class PrometheusEndpoint(Sink):
-    wants_scores = mirrors_incidents = True
+    wants_scores = needs_open_incidents = True
 
     def __init__(self, settings: PrometheusSettings, status: Status) -> None:
         self._status = status
-        self._board = MetricsStore()
+        self._store = MetricsStore()
         self._max_series = settings.max_series
         self._exposition = Exposition()
         self._own_metrics = OwnMetrics(status)
@@ -62,7 +62,7 @@ class PrometheusEndpoint(Sink):
         self._live_page = LivePage(status, settings.chart_memory)
         application.add_routes(self._live_page.routes())
         if not (settings.token or settings.tls_cert):  # either one already keeps other sites out
-            application.middlewares.append(refuse_strange_hosts(settings.listen, str(settings.external_url or "")))
+            application.middlewares.append(refuse_unknown_hosts(settings.listen, str(settings.external_url or "")))
         routes = {"/metrics": self._metrics, "/-/healthy": self._healthy, "/-/ready": self._ready}
         application.add_routes(web.get(path, handler) for path, handler in routes.items())
         self._server = HttpServer(settings, application)
@@ -70,7 +70,7 @@ class PrometheusEndpoint(Sink):
         status.page_url = str(settings.external_url or self._reachable_url()).rstrip("/")
 
     def send(self, reports: Sequence[Report]) -> None:
-        self._board.update(reports, time.monotonic())
+        self._store.update(reports, time.monotonic())
         self._live_page.update(reports)
 
     def save(self) -> list[Any]:
@@ -80,7 +80,7 @@ class PrometheusEndpoint(Sink):
         self._live_page.incidents.restore(saved)
         alerts = (incident.alert for incident in self._live_page.incidents.open())
         firing = (IncidentKey(alert.detector, alert.series.key(), alert.severity) for alert in alerts)
-        self._board.reopen(firing, time.monotonic())
+        self._store.reopen(firing, time.monotonic())
 
     def close(self) -> None:
         self._server.close()
@@ -92,7 +92,7 @@ class PrometheusEndpoint(Sink):
         return self._server.url.replace(str(address), str(address._replace(host=socket.gethostname())))
 
     def _page(self, compress: bool) -> bytes:
-        snapshot = self._board.snapshot(time.monotonic(), self._max_series)
+        snapshot = self._store.snapshot(time.monotonic(), self._max_series)
         self._own_metrics.series_not_exported = snapshot.left_out
         page = b"".join([*self._exposition.render(snapshot), generate_latest(self._registry)])
         return gzip.compress(page, compresslevel=1) if compress else page

@@ -18,7 +18,7 @@ HOLD_SECONDS = 75.0  # a little over Prometheus' default scrape interval
 _SHOW_RESOLVED_SECONDS = 900.0
 
 
-class Readings(NamedTuple):
+class Gauges(NamedTuple):
     """Of one detector."""
 
     keys: list[bytes]
@@ -35,7 +35,7 @@ class IncidentKey(NamedTuple):
 
 
 class Snapshot(NamedTuple):
-    readings: dict[str, Readings]  # by detector
+    gauges: dict[str, Gauges]  # by detector
     left_out: int
     incidents: dict[IncidentKey, bool]  # whether each open or recent one shows as firing
 
@@ -62,8 +62,8 @@ class MetricsStore:
                     note_verdicts(scored.slots, scored.verdicts, state["latest"])
                     self._keys[scored.detector] = scored.keys
                 for alert in report.alerts:
-                    self._follow(alert, now)
-                self._hide_abandoned(report.alerts)
+                    self._apply_alert(alert, now)
+                self._hide_stopped(report.alerts)
                 for detector, slots in report.released.items():
                     if detector in self._latest:
                         state = self._latest[detector]
@@ -85,15 +85,15 @@ class MetricsStore:
         every = np.concatenate([[], *ranks])
         chosen = np.zeros(len(every), bool)
         chosen[np.argsort(every, kind="stable")[:limit]] = True
-        scored, readings, start = ~np.isnan(every), {}, 0
+        scored, gauges, start = ~np.isnan(every), {}, 0
         for name, (keys, latest) in tables.items():
             slots = np.flatnonzero((chosen & scored)[start : start + len(latest)])
             rows, start = latest[slots], start + len(latest)
             band = rows["expected"], rows["lower"], rows["upper"]
-            readings[name] = Readings([keys[slot] for slot in slots.tolist()], _recent_score(rows), *band)
-        return Snapshot(readings, int((scored & ~chosen).sum()), incidents)
+            gauges[name] = Gauges([keys[slot] for slot in slots.tolist()], _recent_score(rows), *band)
+        return Snapshot(gauges, int((scored & ~chosen).sum()), incidents)
 
-    def _follow(self, alert: Alert, now: float) -> None:
+    def _apply_alert(self, alert: Alert, now: float) -> None:
         incident = IncidentKey(alert.detector, alert.series.key(), alert.severity)
         if alert.change == "resolved":
             other = incident._replace(severity="warning" if alert.severity == "critical" else "critical")
@@ -104,7 +104,7 @@ class MetricsStore:
             self._closed[milder] = now
         self._open[incident] = now
 
-    def _hide_abandoned(self, alerts: Sequence[Alert]) -> None:
+    def _hide_stopped(self, alerts: Sequence[Alert]) -> None:
         """A series that stopped reporting during an incident must not keep its last score for all to see."""
         gone = (alert for alert in alerts if has_stopped(alert))
         for name, keys in _keys_by_detector(IncidentKey(each.detector, each.series.key(), "") for each in gone).items():

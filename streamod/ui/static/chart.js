@@ -20,7 +20,7 @@ const LEGEND = {
 };
 
 class Chart {
-  #subject = element("div", { class: "subject" });
+  #title = element("div", { class: "chart-title" });
   #remark = element("p", { class: "remark" });
   #plots = element("div", {
     class: "plots",
@@ -33,13 +33,13 @@ class Chart {
     Object.assign(element("button", { type: "button" }, text), { onclick: () => this.#zoom(span) }),
   );
   #view = Infinity; // the latest so many seconds, or a fixed range
-  #shown = { lanes: [], incidents: [] };
+  #shown = { subplots: [], incidents: [] };
 
   constructor(panel) {
     const ranges = element("div", { class: "ranges", role: "group", "aria-label": "Time range" }, ...this.#buttons);
     const hint = element("p", { class: "faint" }, "Drag to zoom, double-click for all. Times are UTC.");
     panel.append(
-      element("header", {}, this.#subject, ranges),
+      element("header", {}, this.#title, ranges),
       this.#remark,
       this.#plots,
       element("footer", {}, this.#legend, hint),
@@ -48,9 +48,9 @@ class Chart {
     redrawOnChange(panel, () => this.#draw());
   }
 
-  /** `shown` has `series`, `detector`, `lanes` of points in order of time, `incidents`, and maybe `labels` and a `remark`. */
+  /** `shown` has `series`, `detector`, `subplots` of points in order of time, `incidents`, and maybe `labels` and a `remark`. */
   show(shown, view = this.#view) {
-    const names = (chart) => JSON.stringify([chart.series, chart.detector, chart.lanes.map((lane) => lane.name)]);
+    const names = (chart) => JSON.stringify([chart.series, chart.detector, chart.subplots.map((subplot) => subplot.name)]);
     const other = names(shown) !== names(this.#shown);
     [this.#shown, this.#view] = [shown, view];
     if (other) this.#build();
@@ -59,8 +59,8 @@ class Chart {
   }
 
   /** A range around an incident; for an open one, a span that follows the latest sample. */
-  static around({ start, end }, lanes) {
-    const times = lanes[0]?.points.time;
+  static around({ start, end }, subplots) {
+    const times = subplots[0]?.points.time;
     if (!times?.length) return Infinity;
     const margin = Math.max(
       2 * ((end ?? times.at(-1)) - start),
@@ -77,29 +77,29 @@ class Chart {
   }
 
   #build() {
-    const { series, detector, lanes, labels } = this.#shown,
+    const { series, detector, subplots, labels } = this.#shown,
       { name, labels: pairs } = readKey(series);
     const chips = pairs.map((pair) => element("span", { class: "chip" }, pair));
-    this.#subject.replaceChildren(
+    this.#title.replaceChildren(
       element("h2", {}, name),
       ...chips,
       element("span", { class: "faint" }, detector && `detector ${detector}`),
     );
     this.#plots.querySelectorAll(".plot").forEach((plot) => Plotly.purge(plot));
-    const titles = lanes.length ? [...lanes.map((lane) => lane.name), "score"] : [];
+    const titles = subplots.length ? [...subplots.map((subplot) => subplot.name), "score"] : [];
     this.#plots.replaceChildren(
       ...titles.map((title) =>
         element("div", {}, title && element("h3", {}, title), element("div", { class: "plot" })),
       ),
     );
-    const alone = !lanes[0]?.name,
+    const alone = !subplots[0]?.name,
       used = { band: alone, anomalous: alone, labelled: labels?.length > 0 };
-    const explained = Object.entries(LEGEND).filter(([kind]) => lanes.length && (used[kind] ?? true));
+    const explained = Object.entries(LEGEND).filter(([kind]) => subplots.length && (used[kind] ?? true));
     this.#legend.replaceChildren(...explained.map(([kind, text]) => element("li", { class: kind }, text)));
   }
 
   get #extent() {
-    const times = this.#shown.lanes[0].points.time;
+    const times = this.#shown.subplots[0].points.time;
     return times[0] < times.at(-1) ? [times[0], times.at(-1)] : [times[0] - 1, times[0] + 1];
   }
 
@@ -110,12 +110,12 @@ class Chart {
   }
 
   #draw() {
-    const { lanes, incidents, labels = [] } = this.#shown;
+    const { subplots, incidents, labels = [] } = this.#shown;
     this.#buttons.forEach((button, i) => {
       button.setAttribute("aria-pressed", SPANS[i][1] === this.#view);
-      button.hidden = !lanes.length || (SPANS[i][1] < Infinity && SPANS[i][1] >= this.#extent[1] - this.#extent[0]);
+      button.hidden = !subplots.length || (SPANS[i][1] < Infinity && SPANS[i][1] >= this.#extent[1] - this.#extent[0]);
     });
-    if (!lanes.length) return;
+    if (!subplots.length) return;
     const range = this.#range,
       plots = this.#plots.querySelectorAll(".plot");
     const during = (severity) =>
@@ -129,15 +129,15 @@ class Chart {
       y0: 0.97,
       line: { color: colour("labelled"), width: 3 },
     });
-    const points = lanes.map((lane) =>
-      visiblePoints(lane.points, range, Math.max(plots[0].clientWidth - 68, 100) / 1.5),
+    const points = subplots.map((subplot) =>
+      visiblePoints(subplot.points, range, Math.max(plots[0].clientWidth - 68, 100) / 1.5),
     );
     const room = Math.max(...points.map((each) => valueAxis(each).room)); // the same for all, to keep them aligned
     points.forEach((each, i) =>
       this.#plot(
         plots[i],
-        valueTraces(each, !lanes[i].name),
-        Math.max(266 / lanes.length - 14, 76),
+        valueTraces(each, !subplots[i].name),
+        Math.max(266 / subplots.length - 14, 76),
         range,
         { ...valueAxis(each), room },
         [...shapes, ...(i ? [] : marks)],
@@ -154,8 +154,8 @@ class Chart {
       y1: 1,
       line: { color: colour("critical"), width: 1, dash: "dot" },
     };
-    const axis = { room, range: [0, top], tickvals: ticks.map(scoreHeight), ticktext: ticks.map(spellCount) };
-    this.#plot(plots[lanes.length], scoreTraces(points[0]), 104, range, axis, [...shapes, threshold], true);
+    const axis = { room, range: [0, top], tickvals: ticks.map(scoreHeight), ticktext: ticks.map(formatCount) };
+    this.#plot(plots[subplots.length], scoreTraces(points[0]), 104, range, axis, [...shapes, threshold], true);
   }
 
   #plot(target, traces, height, range, yaxis, shapes, showticklabels = false) {
@@ -194,7 +194,7 @@ class Chart {
   #onKey(event) {
     const moves = { ArrowLeft: [-1, -1], ArrowRight: [1, 1], "+": [1, -1], "=": [1, -1], "-": [-2, 2], 0: [] };
     const move = moves[event.key];
-    if (!move || !this.#shown.lanes.length || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!move || !this.#shown.subplots.length || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     const range = this.#range,
       quarter = (range[1] - range[0]) / 4;

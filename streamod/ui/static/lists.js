@@ -48,7 +48,7 @@ function seriesRow({ series, detector, score, severity, spark, current, remark }
   link.replaceChildren(
     element("div", {}, element("p", {}, name), element("p", { class: "faint" }, details)),
     sparkline(spark),
-    element("span", { class: unscored ? "score faint" : "score" }, unscored || spellScore(score)),
+    element("span", { class: unscored ? "score faint" : "score" }, unscored || formatScore(score)),
   );
   return row;
 }
@@ -93,12 +93,12 @@ function incidentRow({ id, series, detector, severity, start, end, resolution, s
       causes.length > 0 &&
         element("ul", { class: "causes", "aria-label": "Causes, most to blame first" }, ...causes.map(causeChip)),
     ],
-    [spellTime(start)],
+    [formatTime(start)],
     [
-      end === null ? "open" : spellDuration(end - start),
+      end === null ? "open" : formatDuration(end - start),
       Boolean(resolution) && element("div", { class: "faint", title: RESOLUTIONS[resolution] }, resolution),
     ],
-    [spellScore(score)],
+    [formatScore(score)],
   ];
   return element("tr", {}, ...cells.map((children) => element("td", {}, ...children)));
 }
@@ -107,8 +107,8 @@ function causeChip({ name, value, expected }) {
   const arrow = expected === null || value === expected ? "" : value > expected ? " ↑" : " ↓";
   return element(
     "li",
-    { class: "chip", title: `expected ${spellNumber(expected)}` },
-    `${name} ${spellNumber(value)}${arrow}`,
+    { class: "chip", title: `expected ${formatNumber(expected)}` },
+    `${name} ${formatNumber(value)}${arrow}`,
   );
 }
 

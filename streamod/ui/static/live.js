@@ -2,7 +2,7 @@
 "use strict";
 
 const POLL_MS = 2000;
-const PATIENCE_MS = 15000;
+const TIMEOUT_MS = 15000;
 const chart = new Chart(byId("chart"));
 let chosen = linkedChart(); // the chart to show
 let opened = null; // the choice for which the view was last set
@@ -10,37 +10,37 @@ let drawn = ""; // what that chart held
 let overview = null;
 
 /** Gives a function that fetches `path`. Its answer is null if a later call has overtaken it. */
-function asker(path) {
+function latestOnly(path) {
   let latest = 0;
   return async (query) => {
     const turn = ++latest;
     // The page's own address may hold credentials, which `fetch` refuses.
     const url = new URL(`${path}?${new URLSearchParams(query)}`, location.origin + location.pathname);
-    const response = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MS) });
+    const response = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT_MS) });
     if (!response.ok) throw new Error(`HTTP ${response.status}`);
     const answer = await response.json();
     return turn === latest ? answer : null;
   };
 }
-const askOverview = asker("api/overview");
-const askChart = asker("api/chart");
+const fetchOverview = latestOnly("api/overview");
+const fetchChart = latestOnly("api/chart");
 
 async function refreshOverview() {
-  const answer = await askOverview({ search: byId("search").value });
+  const answer = await fetchOverview({ search: byId("search").value });
   if (!answer) return;
   const { notice, open, series, samples, warmingUp, matching, ranked, incidents, health, now } = (overview = answer);
-  const unwell = health.filter((part) => part.state === "failed" || part.state === "failing").length;
+  const failing = health.filter((part) => part.state === "failed" || part.state === "failing").length;
   showCondition(
-    ...(unwell ? [`${unwell} failing`, "failing"] : answer.ready ? ["live", "ok"] : ["not ready", "waiting"]),
+    ...(failing ? [`${failing} failing`, "failing"] : answer.ready ? ["live", "ok"] : ["not ready", "waiting"]),
   );
-  document.title = open ? `(${spellCount(open)}) streamod` : "streamod";
+  document.title = open ? `(${formatCount(open)}) streamod` : "streamod";
   byId("notice").hidden = !notice;
   setText(byId("notice"), notice);
   showFigures([
-    ["Open incidents", spellCount(open), open ? incidents[0].severity : "ok"],
-    ["Series", spellCount(series)],
-    ["Warming up", spellCount(warmingUp)],
-    ["Samples read", spellCount(samples)],
+    ["Open incidents", formatCount(open), open ? incidents[0].severity : "ok"],
+    ["Series", formatCount(series)],
+    ["Warming up", formatCount(warmingUp)],
+    ["Samples read", formatCount(samples)],
   ]);
   const listed = incidents.filter((each) => each.end === null).length;
   setText(
@@ -54,7 +54,7 @@ async function refreshOverview() {
   );
   chooseByDefault(incidents.slice(0, listed), ranked);
   listSeries();
-  const parts = health.map(({ workedAt, ...part }) => ({ ...part, ago: workedAt && spellDuration(now - workedAt) }));
+  const parts = health.map(({ workedAt, ...part }) => ({ ...part, ago: workedAt && formatDuration(now - workedAt) }));
   showRows(byId("health"), parts, (part) => `${part.kind} ${part.name}`, healthRow);
 }
 
@@ -68,7 +68,7 @@ function chooseByDefault(open, ranked) {
 function listSeries() {
   const remarked = overview.ranked.map((each) => ({
     ...each,
-    remark: each.value === null ? "" : spellNumber(each.value),
+    remark: each.value === null ? "" : formatNumber(each.value),
   }));
   showSeries(remarked, chosen);
 }
@@ -98,16 +98,16 @@ function healthRow({ kind, name, state, facts, ago, problem }) {
 
 async function refreshChart() {
   const wanted = chosen;
-  if (!wanted) return chart.show({ series: "Waiting for samples", detector: "", lanes: [], incidents: [] });
-  const answer = await askChart({ series: wanted.series, detector: wanted.detector });
+  if (!wanted) return chart.show({ series: "Waiting for samples", detector: "", subplots: [], incidents: [] });
+  const answer = await fetchChart({ series: wanted.series, detector: wanted.detector });
   if (!answer || wanted !== chosen) return;
-  const content = JSON.stringify([answer.samples, answer.incidents, answer.lanes.length]);
+  const content = JSON.stringify([answer.samples, answer.incidents, answer.subplots.length]);
   if (opened === wanted && (content === drawn || chart.dragging)) return;
-  for (const { points } of answer.lanes)
+  for (const { points } of answer.subplots)
     for (const field of FIELDS) points[field] = points[field].map((each) => each ?? NaN);
   const incidents = answer.incidents.filter((each) => [wanted.detector, answer.detector].includes(each.detector));
   const incident = incidents.find((each) => each.id === wanted.at) ?? incidents.find((each) => each.end === null);
-  const firstView = incident && !wanted.byDefault ? Chart.around(incident, answer.lanes) : Infinity;
+  const firstView = incident && !wanted.byDefault ? Chart.around(incident, answer.subplots) : Infinity;
   chart.show(
     { ...wanted, ...answer, incidents, remark: remarkOn(answer, incident) },
     opened === wanted ? undefined : firstView,
@@ -115,15 +115,15 @@ async function refreshChart() {
   [opened, drawn] = [wanted, content];
 }
 
-function remarkOn({ lanes, samples, features, crowdedOut }, incident) {
+function remarkOn({ subplots, samples, features, outOfMemory }, incident) {
   const remarks = incident ? [`${incident.summary}.`] : [];
-  if (crowdedOut) remarks.push("The memory for charts is used up; raise chart_memory on the sink.");
-  else if (!lanes.length)
+  if (outOfMemory) remarks.push("The memory for charts is used up; raise chart_memory on the sink.");
+  else if (!subplots.length)
     remarks.push("No sample of this series has been scored since streamod started, or it has been forgotten.");
-  else if (lanes[0].points.score.every(Number.isNaN))
+  else if (subplots[0].points.score.every(Number.isNaN))
     remarks.push(`Warming up: no score yet, after ${plural(samples, "sample")}.`);
-  if (lanes.length && features > lanes.length)
-    remarks.push(`${lanes.length} of ${features} metrics are shown, causes first.`);
+  if (subplots.length && features > subplots.length)
+    remarks.push(`${subplots.length} of ${features} metrics are shown, causes first.`);
   return remarks.join(" ");
 }
 
@@ -136,7 +136,7 @@ async function attempt(...steps) {
   try {
     for (const step of steps) await step();
   } catch (error) {
-    showCondition(overview ? `no answer since ${spellTime(overview.now).slice(-8)} UTC` : "no answer", "failed");
+    showCondition(overview ? `no answer since ${formatTime(overview.now).slice(-8)} UTC` : "no answer", "failed");
     console.debug(error);
   }
 }

@@ -1,4 +1,4 @@
-// Builds elements, and spells numbers, times and series. Input only ever becomes text nodes, never markup.
+// Builds elements, and formats numbers, times and series. Input only ever becomes text nodes, never markup.
 "use strict";
 
 const byId = (id) => document.getElementById(id);
@@ -16,10 +16,10 @@ function setText(target, text) {
   if (target.textContent !== text) target.textContent = text;
 }
 
-const spellCount = (count) => count.toLocaleString("en-US");
-const plural = (count, noun) => `${spellCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+const formatCount = (count) => count.toLocaleString("en-US");
+const plural = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-function spellNumber(number, digits = 4) {
+function formatNumber(number, digits = 4) {
   if (!Number.isFinite(number)) return "–";
   const size = Math.abs(number);
   if (size >= 1e15 || (size < 1e-4 && size > 0)) return number.toExponential(digits - 1);
@@ -29,16 +29,16 @@ function spellNumber(number, digits = 4) {
   );
 }
 
-function spellScore(score) {
+function formatScore(score) {
   if (!Number.isFinite(score)) return "–";
   return score >= 1000 ? "999+" : score.toFixed(score < 10 ? 2 : score < 100 ? 1 : 0);
 }
 
 /** In UTC, as alert lines are. */
 const isoTime = (seconds) => new Date(seconds * 1000).toISOString().slice(0, -1).replace("T", " ");
-const spellTime = (seconds) => isoTime(seconds).slice(0, -4);
+const formatTime = (seconds) => isoTime(seconds).slice(0, -4);
 
-function spellDuration(seconds) {
+function formatDuration(seconds) {
   const [size, unit] = [
     [86400, "d"],
     [3600, "h"],
@@ -69,4 +69,4 @@ function linkedChart() {
     : null;
 }
 
-const partOf = (shown, all) => (shown < all ? `${spellCount(shown)} of ${spellCount(all)}` : spellCount(all));
+const partOf = (shown, all) => (shown < all ? `${formatCount(shown)} of ${formatCount(all)}` : formatCount(all));

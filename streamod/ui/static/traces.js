@@ -66,11 +66,11 @@ function area(points, bottom, top, style) {
 const farthest = ({ low, high, expected }) => (expected - low > high - expected ? low : high);
 
 function describePoint({ low, high, expected, lower, upper }) {
-  const spell = (number) =>
-    spellNumber(number, Math.min(5 + Math.max(Math.floor(Math.log10(Math.abs(high) / (upper - lower))) || 0, 0), 15));
-  const lines = [low === high ? spell(high) : `${spell(low)} to ${spell(high)}`];
-  if (Number.isFinite(expected)) lines.push(`expected ${spell(expected)}`);
-  if (Number.isFinite(upper - lower)) lines.push(`band ${spell(lower)} to ${spell(upper)}`);
+  const format = (number) =>
+    formatNumber(number, Math.min(5 + Math.max(Math.floor(Math.log10(Math.abs(high) / (upper - lower))) || 0, 0), 15));
+  const lines = [low === high ? format(high) : `${format(low)} to ${format(high)}`];
+  if (Number.isFinite(expected)) lines.push(`expected ${format(expected)}`);
+  if (Number.isFinite(upper - lower)) lines.push(`band ${format(lower)} to ${format(upper)}`);
   return lines.join("<br>");
 }
 
@@ -80,7 +80,7 @@ function valueTraces(points, alone) {
     odd = points.filter((each) => alone && each.score > 1);
   const text = points.map(
     (each) =>
-      `${describePoint(each)}<br>${Number.isNaN(each.score) ? "warming up" : `score ${spellScore(each.score)}`}`,
+      `${describePoint(each)}<br>${Number.isNaN(each.score) ? "warming up" : `score ${formatScore(each.score)}`}`,
   );
   const dots = { color: colour("accent"), size: 4, opacity: points.length < 60 ? 1 : 0 };
   return [
@@ -126,7 +126,7 @@ function scoreTraces(points) {
   const [x, y, text] = [
     (each) => each.x,
     (each) => scoreHeight(each.score),
-    (each) => `score ${spellScore(each.score)}`,
+    (each) => `score ${formatScore(each.score)}`,
   ].map((read) => points.map(read));
   return [
     {

@@ -12,7 +12,7 @@ from streamod.config.load import parse_config
 from streamod.core.errors import ConfigError
 from streamod.core.status import Status
 from streamod.runtime import delivery
-from streamod.runtime import sink_group as outlets
+from streamod.runtime import sink_group as sink_group
 from streamod.runtime.sink_group import SinkGroup
 from streamod.sinks.files.scores import ScoresSettings
 from tests.support.programs import eventually
@@ -56,7 +56,7 @@ def connected(path, saved, status, stopping):
 
 @pytest.mark.parametrize("ending", ["crash", "stop"])
 def test_a_stuck_sink_keeps_what_it_wrote_and_counts_what_waited(path, monkeypatch, ending):
-    monkeypatch.setattr(outlets, "ANSWER_SECONDS", 0)
+    monkeypatch.setattr(sink_group, "ANSWER_SECONDS", 0)
     monkeypatch.setattr(delivery, "CLOSE_SECONDS", 0)
     status, stopping, hanging, freed = Status(), threading.Event(), threading.Event(), threading.Event()
     first = connected(path, {}, status, stopping)
@@ -76,7 +76,7 @@ def test_a_stuck_sink_keeps_what_it_wrote_and_counts_what_waited(path, monkeypat
         hanging.wait()
         first.offer(report(4, 5))
         if ending == "crash":
-            answers = first.ask_for_state()
+            answers = first.request_state()
             first.offer(report(6))  # its sample comes after the checkpoint, so is read again
             saved, status = answers(), Status()
         else:

@@ -134,7 +134,7 @@ def test_each_member_has_its_own_progress(receiver, open_sink):
     failing.answer = lambda request: 200
     eventually(lambda: hosts(failing) == names)
     assert hosts(well) == names
-    sink.hurry()
+    sink.shorten_close()
     sink.close()
     assert status.dropped["alertmanager"] == 0
 
@@ -145,7 +145,7 @@ def test_a_restart_renews_open_alerts_and_gives_each_member_what_it_missed(recei
     sink = open_sink("alertmanager", status, urls=[well.url, failing.url], hold=0)
     sink.send([Report(alerts=[alert(host="open"), alert(host="over"), alert("resolved", host="over")])])
     eventually(lambda: status.sinks["alertmanager"].waiting[f"{well.url}/api/v2/alerts"] == 0)
-    sink.hurry()
+    sink.shorten_close()
     sink.close()
     saved = json.loads(json.dumps(sink.save(), allow_nan=False))
 

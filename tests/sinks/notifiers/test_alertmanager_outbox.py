@@ -23,10 +23,10 @@ class Member:
         self.start, self.wall, self.now = time.monotonic(), time.time(), 0
         self.posts, self.ends_at = [], {}
 
-    def change(self, host, state, subject=None):
+    def change(self, host, state, incident_key=None):
         labels = {"host": host, "severity": "warning" if state == "resolved" else state}
         content = {"labels": labels, "annotations": {"summary": state}}
-        update = Update(subject or host, "/".join(labels.values()), content, 1000.0, state != "resolved")
+        update = Update(incident_key or host, "/".join(labels.values()), content, 1000.0, state != "resolved")
         self.outbox.add([update], self.start + self.now)
 
     def run(self, seconds, status=200, meanwhile=lambda: None):
@@ -35,9 +35,9 @@ class Member:
             self.now = max(self.now, due + 1e-6)
             if self.outbox.due_at(self.start + self.now) > self.start + self.now:
                 continue
-            posted = json.loads(self.outbox.pack(self.start + self.now))
+            posted = json.loads(self.outbox.next_request(self.start + self.now))
             meanwhile()
-            if self.outbox.settle(self.start + self.now, None if status == 200 else HttpError("", status)):
+            if self.outbox.record_result(self.start + self.now, None if status == 200 else HttpError("", status)):
                 break
             for alert in posted:
                 assert alert["startsAt"] == "1970-01-01T00:16:40Z"
@@ -105,8 +105,8 @@ def test_a_change_during_a_request_is_not_lost(member):
 
 
 def test_series_that_share_their_labels_fire_until_the_last_resolves(member):
-    for subject in "xy":
-        member.change("a", "warning", subject)
+    for incident_key in "xy":
+        member.change("a", "warning", incident_key)
     member.change("a", "resolved", "x")
     member.run(1000)
     assert member.firing == {"a/warning"}
@@ -138,7 +138,7 @@ def test_when_full_an_open_incident_displaces_one_that_is_over():
 def test_at_the_exit_an_open_alert_is_left_to_outlast_its_hold(member):
     member.change("a", "warning")
     member.run(5)
-    member.outbox.wind_down()
+    member.outbox.begin_shutdown()
     member.run(0)
     assert member.posts[-1] == (5, "a/warning", HOLD)
 

@@ -101,8 +101,8 @@ def test_an_alert_that_gets_a_digest_forbidden_neither_blocks_the_rest_nor_takes
     outbox.add([Notification(name, orjson.dumps(alert(host=name).line()).decode(), "") for name in names], 0)
     for now in range(0, 3000, 30):
         if len(outbox):
-            body = outbox.pack(now)
-            outbox.settle(now, HttpError("forbidden", 403) if b"poison" in body else None)
+            body = outbox.next_request(now)
+            outbox.record_result(now, HttpError("forbidden", 403) if b"poison" in body else None)
             accepted += b"" if b"poison" in body else body
     assert ([name for name in names if name.encode() in accepted], outbox.lost) == (names[1:], 1)
 
@@ -172,7 +172,7 @@ def test_a_storm_that_trickles_in_makes_few_messages_and_loses_nothing(seconds_a
                 now,
             )
         if outbox.due_at(now) <= now:
-            texts.append(json.loads(outbox.pack(now))["text"])
-            outbox.settle(now, None)
+            texts.append(json.loads(outbox.next_request(now))["text"])
+            outbox.record_result(now, None)
     assert len(texts) <= 10 + seconds / 15
     assert sum(1 if text.startswith("🟠") else int(text.split()[0]) for text in texts) == 300

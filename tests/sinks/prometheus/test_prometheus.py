@@ -32,54 +32,54 @@ def samples(page, name):
     return [each for family in text_string_to_metric_families(page) for each in family.samples if each.name == name]
 
 
-def shown(board, now, name="streamod_anomaly_score", limit=100, by=("host",)):
-    page = b"".join(Exposition().render(board.snapshot(now, limit))).decode()
+def shown(store, now, name="streamod_anomaly_score", limit=100, by=("host",)):
+    page = b"".join(Exposition().render(store.snapshot(now, limit))).decode()
     return {"/".join(each.labels[label] for label in by): each.value for each in samples(page, name)}
 
 
-def firing(board, now, limit=100):
-    return shown(board, now, "streamod_alert_firing", limit, ("host", "severity"))
+def firing(store, now, limit=100):
+    return shown(store, now, "streamod_alert_firing", limit, ("host", "severity"))
 
 
 @pytest.mark.parametrize("at", [1000, 1049.9, 1050.1])
 def test_a_spike_between_two_scrapes_shows_and_then_fades(at):
-    board = MetricsStore()
-    board.update([scored([9]), scored([0.2])], at)
-    assert shown(board, at + 1) == shown(board, at + 60) == {"0": 9}
-    assert shown(board, at + 2 * HOLD_SECONDS) == shown(board, at + 86400) == {"0": 0.2}
+    store = MetricsStore()
+    store.update([scored([9]), scored([0.2])], at)
+    assert shown(store, at + 1) == shown(store, at + 60) == {"0": 9}
+    assert shown(store, at + 2 * HOLD_SECONDS) == shown(store, at + 86400) == {"0": 0.2}
 
 
 def test_a_short_incident_shows_to_a_scrape_then_as_0_and_then_not_at_all():
-    board = MetricsStore()
-    board.update([Report(alerts=[alert(), alert("resolved", score=0)])], 1000)
-    assert [firing(board, now) for now in (1060, 1100, 3000)] == [{"web-1/warning": 1}, {"web-1/warning": 0}, {}]
+    store = MetricsStore()
+    store.update([Report(alerts=[alert(), alert("resolved", score=0)])], 1000)
+    assert [firing(store, now) for now in (1060, 1100, 3000)] == [{"web-1/warning": 1}, {"web-1/warning": 0}, {}]
 
 
 def test_a_long_incident_shows_its_present_severity_until_it_ends():
-    board = MetricsStore()
-    board.update([Report(alerts=[alert(), alert("escalated", "critical")])], 1000)
-    assert firing(board, 1000) == {"web-1/warning": 0, "web-1/critical": 1}
-    assert firing(board, 9000) == {"web-1/critical": 1}
-    board.update([Report(alerts=[alert("resolved", "critical", score=0)])], 9000)
-    assert firing(board, 9100) == {"web-1/critical": 0}
+    store = MetricsStore()
+    store.update([Report(alerts=[alert(), alert("escalated", "critical")])], 1000)
+    assert firing(store, 1000) == {"web-1/warning": 0, "web-1/critical": 1}
+    assert firing(store, 9000) == {"web-1/critical": 1}
+    store.update([Report(alerts=[alert("resolved", "critical", score=0)])], 9000)
+    assert firing(store, 9100) == {"web-1/critical": 0}
 
 
 def test_series_that_warm_up_went_stale_or_were_evicted_have_no_score():
-    board = MetricsStore()
-    board.update([scored([nan, 5, 0.5, 0.5]), Report(alerts=[alert("resolved", host="1")])], 1000)
-    board.update([Report(released={"z": np.array([2, 99], np.int32), "other": np.array([0], np.int32)})], 1000)
-    assert shown(board, 1000) == {"3": 0.5}
+    store = MetricsStore()
+    store.update([scored([nan, 5, 0.5, 0.5]), Report(alerts=[alert("resolved", host="1")])], 1000)
+    store.update([Report(released={"z": np.array([2, 99], np.int32), "other": np.array([0], np.int32)})], 1000)
+    assert shown(store, 1000) == {"3": 0.5}
 
 
 def test_past_the_limit_firing_and_anomalous_series_come_first_and_incidents_always_show():
-    board = MetricsStore()
+    store = MetricsStore()
     incidents = Report(alerts=[alert(host="997"), alert(host="996")])
-    board.update([scored([0.5] * 998 + [2, 3]), scored([0.5] * 3, detector="small"), incidents], 1000)
+    store.update([scored([0.5] * 998 + [2, 3]), scored([0.5] * 3, detector="small"), incidents], 1000)
     by = "detector", "host"
-    assert set(shown(board, 1000, limit=3, by=by)) == {"z/996", "z/997", "z/999"}
-    assert set(shown(board, 1000, limit=6, by=by)) == {"z/996", "z/997", "z/998", "z/999", "z/0", "small/0"}
-    assert board.snapshot(1000, 6).left_out == 997
-    assert firing(board, 1000, limit=0) == {"996/warning": 1, "997/warning": 1}
+    assert set(shown(store, 1000, limit=3, by=by)) == {"z/996", "z/997", "z/999"}
+    assert set(shown(store, 1000, limit=6, by=by)) == {"z/996", "z/997", "z/998", "z/999", "z/0", "small/0"}
+    assert store.snapshot(1000, 6).left_out == 997
+    assert firing(store, 1000, limit=0) == {"996/warning": 1, "997/warning": 1}
 
 
 NAMES = st.sampled_from(["a.b", "a_b", "a-b", "detector", "exported_detector", "severity", "__name__", "", "é", "9\n"])
@@ -93,9 +93,9 @@ NAMES = st.sampled_from(["a.b", "a_b", "a-b", "detector", "exported_detector", "
     )
 )
 def test_every_series_stays_distinct_and_keeps_its_label_values(label_sets):
-    board = MetricsStore()
-    board.update([scored([0.5] * len(label_sets), label_sets)], 1000)
-    found = samples(b"".join(Exposition().render(board.snapshot(1000, 1000))).decode(), "streamod_expected")
+    store = MetricsStore()
+    store.update([scored([0.5] * len(label_sets), label_sets)], 1000)
+    found = samples(b"".join(Exposition().render(store.snapshot(1000, 1000))).decode(), "streamod_expected")
     assert len({frozenset(each.labels.items()) for each in found}) == len(label_sets)
     for labels, sample in zip(label_sets, found, strict=True):
         sample.labels.pop("streamod_series_id", None)

@@ -1,22 +1,22 @@
 // The report's totals, its comparison of detectors, and their score distributions.
 "use strict";
 
-const spellShare = (share) => (Number.isFinite(share) ? share.toFixed(2) : "–");
+const formatShare = (share) => (Number.isFinite(share) ? share.toFixed(2) : "–");
 const TOTALS = [
-  ["Series", (each) => spellCount(each.series)],
-  ["Scored", (each) => spellCount(each.scored)],
-  ["Incidents", (each) => spellCount(each.incidents)],
-  ["Critical", (each) => spellCount(each.critical_incidents)],
-  ["Alerts a day", (each) => spellNumber(each.alerts_per_day, 3)],
+  ["Series", (each) => formatCount(each.series)],
+  ["Scored", (each) => formatCount(each.scored)],
+  ["Incidents", (each) => formatCount(each.incidents)],
+  ["Critical", (each) => formatCount(each.critical_incidents)],
+  ["Alerts a day", (each) => formatNumber(each.alerts_per_day, 3)],
 ];
 const MEASURES = [
   ["Events found", (each) => `${each.found} of ${each.found + each.missed}`],
-  ["Precision", (each) => spellShare(each.precision)],
-  ["Recall", (each) => spellShare(each.recall)],
-  ["F1", (each) => spellShare(each.f1)],
-  ["Time to detect", (each) => (each.time_to_detect === null ? "–" : spellDuration(each.time_to_detect))],
-  ["ROC AUC", (each) => spellShare(each.roc_auc)],
-  ["NAB score", (each) => spellNumber(each.nab_score, 3)],
+  ["Precision", (each) => formatShare(each.precision)],
+  ["Recall", (each) => formatShare(each.recall)],
+  ["F1", (each) => formatShare(each.f1)],
+  ["Time to detect", (each) => (each.time_to_detect === null ? "–" : formatDuration(each.time_to_detect))],
+  ["ROC AUC", (each) => formatShare(each.roc_auc)],
+  ["NAB score", (each) => formatNumber(each.nab_score, 3)],
 ];
 
 function showOverview({ inputs, start, end, complete, days, samples, series, rejected, detectors }) {
@@ -27,17 +27,17 @@ function showOverview({ inputs, start, end, complete, days, samples, series, rej
   setText(byId("notice"), "An input could not be read to its end");
   byId("notice").hidden = complete;
   showFigures([
-    ["Incidents", spellCount(incidents)],
-    ["Alerts a day", spellNumber(incidents / days, 3)],
-    ["Series", spellCount(series)],
-    ["Samples", spellCount(samples)],
-    ["Rejected", spellCount(refused), refused ? "warning" : ""],
+    ["Incidents", formatCount(incidents)],
+    ["Alerts a day", formatNumber(incidents / days, 3)],
+    ["Series", formatCount(series)],
+    ["Samples", formatCount(samples)],
+    ["Rejected", formatCount(refused), refused ? "warning" : ""],
   ]);
   const measured = (detector) => "f1" in detector,
     columns = [...TOTALS, ...(detectors.some(measured) ? MEASURES : [])];
   const row = (tag, texts) => element("tr", {}, ...texts.map((text) => element(tag, {}, text)));
   const figures = (detector) =>
-    columns.map(([, spell], i) => (i < TOTALS.length || measured(detector) ? spell(detector) : "–"));
+    columns.map(([, format], i) => (i < TOTALS.length || measured(detector) ? format(detector) : "–"));
   byId("detectors").append(
     element("thead", {}, row("th", ["Detector", "Type", ...columns.map(([title]) => title)])),
     element("tbody", {}, ...detectors.map((each) => row("td", [each.name, each.type, ...figures(each)]))),
@@ -53,7 +53,7 @@ function showDistributions({ distributions, edges }) {
   const bins = edges
     .slice(1)
     .map((edge, i) =>
-      i < edges.length - 2 ? `${spellScore(edges[i])} to ${spellScore(edge)}` : `above ${spellScore(edges[i])}`,
+      i < edges.length - 2 ? `${formatScore(edges[i])} to ${formatScore(edge)}` : `above ${formatScore(edges[i])}`,
     );
   const ticks = [0, 0.5, 1, 10, 100].map((score) => edges.findIndex((edge) => edge >= score * 0.999));
   const draw = () => {
@@ -62,7 +62,7 @@ function showDistributions({ distributions, edges }) {
         type: "bar",
         x: counts.map((_, i) => i + 0.5),
         y: counts,
-        hovertext: counts.map((count, i) => `${spellCount(count)} scored ${bins[i]}`),
+        hovertext: counts.map((count, i) => `${formatCount(count)} scored ${bins[i]}`),
         hoverinfo: "text",
         marker: { color: counts.map((_, i) => colour(edges[i] < 1 ? "accent" : "critical")) },
       };
@@ -70,7 +70,7 @@ function showDistributions({ distributions, edges }) {
         fixedrange: true,
         range: [0, counts.length],
         tickvals: ticks,
-        ticktext: ticks.map((i) => spellNumber(edges[i])),
+        ticktext: ticks.map((i) => formatNumber(edges[i])),
       };
       const yaxis = { type: "log", dtick: 1, range: [-0.3, Math.log10(Math.max(10, ...counts)) + 0.2] };
       Plotly.react(plot, [bars], plotLayout(190, xaxis, yaxis, { width: plot.clientWidth, bargap: 0.12 }), PLOT_CONFIG);

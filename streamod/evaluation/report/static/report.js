@@ -16,7 +16,7 @@ let chosen = null;
 let order = { by: "start", rising: true };
 let listed = PAGE;
 
-function fitting(items) {
+function matchingSearch(items) {
   const words = byId("search")
     .value.toLowerCase()
     .replaceAll('"', "")
@@ -28,14 +28,14 @@ function fitting(items) {
 }
 
 function listSeries() {
-  const found = fitting(report.charts),
+  const found = matchingSearch(report.charts),
     uncharted = report.chartable - report.charts.length;
   const remark = (count) => (count ? plural(count, "incident") : "");
   showSeries(
-    found.slice(0, PAGE).map(({ lanes, labels, text, ...each }) => ({ ...each, remark: remark(each.incidents) })),
+    found.slice(0, PAGE).map(({ subplots, labels, text, ...each }) => ({ ...each, remark: remark(each.incidents) })),
     chosen,
   );
-  const more = uncharted ? `; ${spellCount(uncharted)} more have no chart` : "";
+  const more = uncharted ? `; ${formatCount(uncharted)} more have no chart` : "";
   setText(
     byId("series-count"),
     (found.length ? partOf(Math.min(found.length, PAGE), found.length) : "no match") + more,
@@ -45,11 +45,11 @@ function listSeries() {
 function listIncidents() {
   const key = SORT_KEYS[order.by],
     sign = order.rising ? 1 : -1;
-  const found = fitting(report.listed).sort((a, b) => sign * ((key(a) > key(b)) - (key(a) < key(b))));
+  const found = matchingSearch(report.listed).sort((a, b) => sign * ((key(a) > key(b)) - (key(a) < key(b))));
   showIncidents(found.slice(0, listed));
   byId("more").hidden = found.length <= listed;
   const unlisted = report.detectors.reduce((sum, each) => sum + each.incidents, 0) - report.listed.length;
-  const more = unlisted ? `; ${spellCount(unlisted)} with lower scores are left out` : "";
+  const more = unlisted ? `; ${formatCount(unlisted)} with lower scores are left out` : "";
   setText(byId("incidents-count"), partOf(Math.min(found.length, listed), found.length) + more);
   for (const heading of headings) {
     heading.setAttribute(
@@ -66,7 +66,7 @@ async function openChart() {
   const found = same.find((each) => each.detector === detector) ?? same[0];
   const wanted = (chosen = { series, detector: found?.detector ?? detector });
   listSeries();
-  const lanes = await Promise.all((found?.lanes ?? []).map(unpackLane));
+  const subplots = await Promise.all((found?.subplots ?? []).map(unpackSubplot));
   if (wanted !== chosen) return;
   const incidents = report.listed.filter(
     (each) => each.series === series && [detector, wanted.detector].includes(each.detector),
@@ -74,19 +74,19 @@ async function openChart() {
   const incident = incidents.find((each) => each.id === at);
   const remark = [incident && `${incident.summary}.`, ...remarksOn(found)].filter(Boolean).join(" ");
   chart.show(
-    { ...wanted, lanes, incidents, labels: found?.labels, remark },
-    incident ? Chart.around(incident, lanes) : Infinity,
+    { ...wanted, subplots, incidents, labels: found?.labels, remark },
+    incident ? Chart.around(incident, subplots) : Infinity,
   );
 }
 
 function remarksOn(found) {
   if (!found) return ["This report holds no chart for it."];
-  const { score, samples, features, lanes } = found;
+  const { score, samples, features, subplots } = found;
   return [
     score === null && `It never left warm-up, with ${plural(samples, "sample")}.`,
-    lanes[0].size < samples &&
-      `${spellCount(samples)} samples are thinned to ${spellCount(lanes[0].size)} points, which keep every extreme.`,
-    features > lanes.length && `${lanes.length} of ${features} metrics are shown, causes first.`,
+    subplots[0].size < samples &&
+      `${formatCount(samples)} samples are thinned to ${formatCount(subplots[0].size)} points, which keep every extreme.`,
+    features > subplots.length && `${subplots.length} of ${features} metrics are shown, causes first.`,
   ];
 }
 

@@ -1,7 +1,7 @@
 // Undoes packing.py, for one chart at a time.
 "use strict";
 
-async function unpackLane({ name, size, packed }) {
+async function unpackSubplot({ name, size, packed }) {
   const text = atob(packed),
     deflated = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) deflated[i] = text.charCodeAt(i);

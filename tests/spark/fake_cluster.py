@@ -14,7 +14,7 @@ from streamod.formats.clocks import RowClock
 from streamod.formats.options import FieldOptions
 from streamod.formats.table.frames import read_frame
 from streamod.formats.table.reader import Table
-from streamod.spark.job import gather_lessons, plan
+from streamod.spark.job import load_training, plan
 from streamod.spark.readers import TableReader
 from streamod.spark.results import Scoring
 from streamod.spark.silence import Outages
@@ -57,16 +57,16 @@ class _GroupState:
         return (START + self._now) * 1000
 
 
-class Rehearsal:
+class FakeCluster:
     def __init__(self, buckets=4, live=False, states=None, **config):
-        self.config, self.states, self.digests = config, dict(states or {}), []
+        self.config, self.states, self.summaries = config, dict(states or {}), []
         parsed = parse_config(config)
         self.job = plan(parsed, buckets, ["input"], live)
-        self.scoring = Scoring(self.job, gather_lessons(parsed, self.job), "digests")
+        self.scoring = Scoring(self.job, load_training(parsed, self.job), "summaries")
         self._random = random.Random(0)
 
     def restarted(self, buckets=None, **changes):
-        return Rehearsal(buckets or self.job.placement.buckets, self.job.live, self.states, **self.config | changes)
+        return FakeCluster(buckets or self.job.placement.buckets, self.job.live, self.states, **self.config | changes)
 
     def send(self, table, now=0):
         """Spreads the rows over three partitions at random."""
@@ -82,24 +82,24 @@ class Rehearsal:
         for number, batches in enumerate(partitions):
             for batch in pickle.loads(pickle.dumps(reader))(batches, number):
                 for row in batch.to_pylist():
-                    groups[row["bucket"]].append(row["parcel"])
-        for key, parcels in groups.items():
-            self._random.shuffle(parcels)
-            frames = [pd.DataFrame({"parcel": parcels})]
+                    groups[row["bucket"]].append(row["batch"])
+        for key, shuffle_batches in groups.items():
+            self._random.shuffle(shuffle_batches)
+            frames = [pd.DataFrame({"batch": shuffle_batches})]
             for frame in self.scoring.in_stream((key,), frames, _GroupState(self.states, key, now)):
-                self.digests += map(pickle.loads, frame["payload"])
-        if refusals := [digest.refusal for digest in self.digests if digest.refusal]:
-            raise refusals[0]
+                self.summaries += map(pickle.loads, frame["payload"])
+        if errors := [summary.error for summary in self.summaries if summary.error]:
+            raise errors[0]
         return self
 
     @property
     def alerts(self):
-        found = (alert for digest in pickle.loads(pickle.dumps(self.digests)) for alert in digest.alerts)
+        found = (alert for summary in pickle.loads(pickle.dumps(self.summaries)) for alert in summary.alerts)
         return [alert.line() for alert in filter(Outages({}).is_news, found)]
 
     @property
     def counts(self):
-        return [counts for digest in self.digests for counts in digest.counts.values()]
+        return [counts for summary in self.summaries for counts in summary.counts.values()]
 
     @property
     def accepted(self):

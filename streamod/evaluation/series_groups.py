@@ -8,11 +8,11 @@ import numpy as np
 
 from streamod.core.arrays import Floats, Indices
 from streamod.core.series import Series
-from streamod.evaluation.truth import Claim, Truth
+from streamod.evaluation.truth import Annotation, Truth
 from streamod.evaluation.window_times import INSTANT
 
 
-class Subject(NamedTuple):
+class SeriesGroup(NamedTuple):
     """Series that share their labels, such as the metrics of one row. An alert on any of them finds an event."""
 
     members: list[int]
@@ -22,15 +22,17 @@ class Subject(NamedTuple):
     windows: Floats
 
 
-def find_subjects(truth: Truth, series: Sequence[Series], times: Sequence[Floats]) -> list[Subject]:
+def group_series(truth: Truth, series: Sequence[Series], times: Sequence[Floats]) -> list[SeriesGroup]:
     """`times` has the rows of each of the series."""
     groups: dict[tuple[tuple[int, ...], bytes], list[int]] = defaultdict(list)
     for number, each in enumerate(series):
-        claims = truth.about(each)
-        groups[claims, b"" if claims else Series("", each.labels).key()].append(number)
+        annotations = truth.about(each)
+        groups[annotations, b"" if annotations else Series("", each.labels).key()].append(number)
     return [
-        _subject(members, _timeline([times[member] for member in members]), [truth.claims[each] for each in claims])
-        for (claims, _), members in groups.items()
+        _group(
+            members, _timeline([times[member] for member in members]), [truth.annotations[each] for each in annotations]
+        )
+        for (annotations, _), members in groups.items()
     ]
 
 
@@ -45,13 +47,13 @@ def _timeline(times: list[Floats]) -> Floats:
     return line
 
 
-def _subject(members: list[int], times: Floats, claims: list[Claim]) -> Subject:
-    clock, windows = np.maximum.accumulate(times), np.concatenate([np.empty((0, 2)), *(c.windows for c in claims)])
+def _group(members: list[int], times: Floats, annotations: list[Annotation]) -> SeriesGroup:
+    clock, windows = np.maximum.accumulate(times), np.concatenate([np.empty((0, 2)), *(c.windows for c in annotations)])
     windows = np.unique(windows, axis=0)
-    if len(claims) == 1 and np.array_equal(claims[0].times, times):
-        return Subject(members, times, clock, claims[0].rows, windows)
+    if len(annotations) == 1 and np.array_equal(annotations[0].times, times):
+        return SeriesGroup(members, times, clock, annotations[0].rows, windows)
     labels = np.zeros(len(times), np.int64)
-    unlabelled = [claim.times[claim.rows < 0].max(initial=-np.inf) for claim in claims]
+    unlabelled = [annotation.times[annotation.rows < 0].max(initial=-np.inf) for annotation in annotations]
     labels[clock <= min(unlabelled, default=-np.inf)] = -1
     last_end = -np.inf
     for number, (start, end) in enumerate(windows[(windows[:, 1] >= times.min()) & (windows[:, 0] <= clock[-1])], 1):
@@ -60,4 +62,4 @@ def _subject(members: list[int], times: Floats, claims: list[Claim]) -> Subject:
         follows_on = end - start < 60 or start - last_end <= 2 * INSTANT
         touched, last_end = labels[max(first - follows_on, 0) : first + 1].max(), end
         labels[first:stop] = max(touched, 0) or number  # windows that overlap are one, as are moments or days in a row
-    return Subject(members, times, clock, labels, windows)
+    return SeriesGroup(members, times, clock, labels, windows)
