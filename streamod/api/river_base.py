@@ -1,10 +1,10 @@
 """River's anomaly detector interface, over any of streamod's models."""
 
-import struct
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from datetime import UTC, datetime
 from difflib import get_close_matches
+from functools import partial
 from inspect import Parameter, Signature
 from math import isfinite, nan
 from operator import itemgetter
@@ -14,7 +14,7 @@ import numpy as np
 from river.base import AnomalyDetector
 
 from streamod.api.keys import config_of
-from streamod.api.one_row import Row, RowFeeder
+from streamod.api.series_model import Row, SeriesModel
 from streamod.api.warning import warn
 from streamod.core.errors import InputError
 from streamod.core.text import excerpt
@@ -28,7 +28,7 @@ REPLAYED_ROWS = 1024
 _MOST_ABSENCES = 50
 _SHARED_KEYS = ("features", "sensitivity", "direction", "min_deviation", "warm_up")
 _NUMBERS = (float, int, np.number)
-_IRREGULAR = (KeyError, TypeError, OverflowError, struct.error)  # a feature is absent, new, None or no number
+_IRREGULAR = (KeyError, TypeError, OverflowError)  # a feature is absent, new, None or no number
 
 
 class _Detector(AnomalyDetector):
@@ -74,23 +74,23 @@ class _Detector(AnomalyDetector):
         return settings
 
 
-class EachAlone(_Detector):
+class Univariate(_Detector):
     """Keeps a model for each feature, and gives the highest of their scores."""
 
     def _start(self) -> None:
         self._settings = self._settings_for([])
-        self._lanes: dict[Hashable, RowFeeder] = {}
+        self._models: dict[Hashable, SeriesModel] = {}
 
     def score_one(self, x: Features, t: Time = None) -> float:
         """Above 1 is anomalous, and 0 stands for no score yet. Without times `t`, rows are a second apart."""
         highest, time = 0.0, nan if t is None else _seconds(t)
         for name in self._listed or x:
             try:
-                score = self._lanes[name].score(x[name], time)
+                score = self._models[name].score((x[name],), time)
             except _IRREGULAR:
                 value = _number(x, name)
-                self._check_names(x, self._lanes)
-                score = self._lanes[name].score(value, time) if name in self._lanes else 0.0
+                self._check_names(x, self._models)
+                score = self._models[name].score((value,), time) if name in self._models else 0.0
             if score > highest:
                 highest = score
         return highest
@@ -99,16 +99,16 @@ class EachAlone(_Detector):
         time = nan if t is None else _seconds(t)
         for name in self._listed or x:
             try:
-                self._lanes[name].learn(x[name], time)
+                self._models[name].learn((x[name],), time)
             except _IRREGULAR:
                 self._check_names(x, ())
                 if isfinite(value := _number(x, name)):
-                    if name not in self._lanes:
-                        self._lanes[name] = RowFeeder(self._settings, 1)
-                    self._lanes[name].learn(value, time)
+                    if name not in self._models:
+                        self._models[name] = SeriesModel(self._settings, 1)
+                    self._models[name].learn((value,), time)
 
 
-class Together(_Detector):
+class Multivariate(_Detector):
     """Scores the features as one row. For a new feature, it starts a wider model on the latest rows."""
 
     def _start(self) -> None:
@@ -119,23 +119,23 @@ class Together(_Detector):
         """Above 1 is anomalous, and 0 stands for no score yet. Without times `t`, rows are a second apart."""
         time = nan if t is None else _seconds(t)
         try:
-            return self._lane.score(self._pick(x), time)
+            return self._model.score(self._pick(x), time)
         except _IRREGULAR:
             self._check_names(x, self._names)
-            return self._lane.score(self._row(self._numbers(x)), time)
+            return self._model.score(self._row(self._numbers(x)), time)
 
     def learn_one(self, x: Features, t: Time = None) -> None:
         time = nan if t is None else _seconds(t)
         if len(x) == len(self._names) or self._listed:
             try:
-                self._lane.learn(self._pick(x), time)
+                self._model.learn(self._pick(x), time)
                 return
             except _IRREGULAR:
                 self._check_names(x, ())
         numbers = self._numbers(x)
         if new := numbers.keys() - self._names:
-            self._widen(sorted(new, key=str), self._lane.latest())
-        self._lane.learn(self._row(numbers), time)
+            self._widen(sorted(new, key=str), self._model.history)
+        self._model.learn(self._row(numbers), time)
 
     def _numbers(self, x: Features) -> dict[Hashable, float]:
         """The features that count and have a value."""
@@ -144,19 +144,20 @@ class Together(_Detector):
     def _row(self, numbers: dict[Hashable, float]) -> Row:
         return self._pick(dict.fromkeys(self._names, nan) | numbers)
 
-    def _widen(self, new: list[Hashable], history: list[list[float]]) -> None:
+    def _widen(self, new: list[Hashable], history: Iterable[tuple[Row, float]]) -> None:
         names = [*self._names, *new]
         if len(names) > MAX_FEATURES:
             raise InputError(f"more than {MAX_FEATURES:,} features; list those that count under 'features'")
         kept = 0 if self._listed else REPLAYED_ROWS
-        self._lane, self._names = RowFeeder(self._settings_for(names or ["value"]), len(names) or 1, kept), names
-        self._pick: Callable[[Features], Row] = itemgetter(*names) if names else _no_value
-        for time, *values in history:
-            self._lane.learn((*values, *[nan] * len(new)), time)
+        self._model, self._names = SeriesModel(self._settings_for(names or ["value"]), len(names) or 1, kept), names
+        self._pick: Callable[[Features], Row] = itemgetter(*names) if len(names) > 1 else partial(_values, names)
+        for values, time in history:
+            self._model.learn((*values, *[nan] * len(new)), time)
 
 
-def _no_value(x: Features) -> float:
-    return nan
+def _values(names: list[Hashable], x: Features) -> Row:
+    """For fewer than two names, for which `itemgetter` gives no tuple."""
+    return tuple([x[name] for name in names])
 
 
 def _number(x: Features, name: Hashable) -> float:
@@ -182,7 +183,7 @@ def _constructor(cls: type[_Detector]) -> Callable[..., None]:
     """River reads a model's parameters from its signature, and the settings class already has them."""
     settings = DETECTORS.load(cls.kind)
     keys = [key for key in settings.model_fields if key not in ModelSettings.model_fields] + list(_SHARED_KEYS)
-    keys += ["timezone"] if cls.kind in ("auto", "joint") else []  # the others know no rhythm
+    keys += ["timezone"] if cls.kind in ("auto", "joint") else []  # the others have no seasonality
     written = settings.model_construct().model_dump(include=set(keys))
     defaults = {key: _literal(written[key]) for key in keys}
 

@@ -1,10 +1,10 @@
 """Each detector as a river anomaly detector. Its parameters are its keys in a config."""
 
-from streamod.api.river_base import EachAlone, Together
+from streamod.api.river_base import Multivariate, Univariate
 
 
-class Auto(EachAlone):
-    """Learns each feature's noise, range and daily and weekly rhythm. For the rhythms, pass each row's time as `t`.
+class Auto(Univariate):
+    """Learns each feature's noise, range and daily and weekly seasonality, for which it needs the time `t`.
 
     >>> model = Auto()
     >>> for minute in range(300):
@@ -16,7 +16,7 @@ class Auto(EachAlone):
     kind = "auto"
 
 
-class ZScore(EachAlone):
+class ZScore(Univariate):
     """Each feature's distance from its running mean, in units of `k` standard deviations.
 
     >>> model = ZScore(k=2, half_life="never", warm_up=4)
@@ -29,7 +29,7 @@ class ZScore(EachAlone):
     kind = "zscore"
 
 
-class Gaussian(Together):
+class Gaussian(Multivariate):
     """The density of a drifting Gaussian. With `covariance="full"` it sees how the features move together.
 
     >>> model = Gaussian(covariance="full")
@@ -42,7 +42,7 @@ class Gaussian(Together):
     kind = "gaussian"
 
 
-class Joint(Together):
+class Joint(Multivariate):
     """The default for several metrics: their errors against a forecast, alone and in relation to each other.
 
     >>> import random
@@ -57,7 +57,7 @@ class Joint(Together):
     kind = "joint"
 
 
-class HalfSpaceTrees(Together):
+class HalfSpaceTrees(Multivariate):
     """Halves the space at random, and finds rows in parts with little mass. It needs no scaler before it.
 
     >>> import random
@@ -72,7 +72,7 @@ class HalfSpaceTrees(Together):
     kind = "half_space_trees"
 
 
-class IsolationForest(Together):
+class IsolationForest(Multivariate):
     """Finds rows that few random cuts set apart from the rest. The forest is regrown as the stream moves.
 
     >>> import random
@@ -87,7 +87,7 @@ class IsolationForest(Together):
     kind = "isolation_forest"
 
 
-class OneClassSVM(Together):
+class OneClassSVM(Multivariate):
     """Draws a boundary of any shape around the normal rows, with an RBF kernel.
 
     >>> from math import cos, sin

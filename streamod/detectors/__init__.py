@@ -12,8 +12,8 @@ DETECTORS: "Registry[DetectorSettings]" = Registry(
     {
         "gaussian": "gaussian.model:GaussianSettings",
         "auto": "auto.model:AutoSettings",
-        "half_space_trees": "forest.half_space_trees:HalfSpaceTreesSettings",
-        "isolation_forest": "forest.isolation_forest:IsolationForestSettings",
+        "half_space_trees": "forest.model:HalfSpaceTreesSettings",
+        "isolation_forest": "forest.model:IsolationForestSettings",
         "one_class_svm": "svm.model:OneClassSvmSettings",
         "river": "river.model:RiverSettings",
         "zscore": "zscore.model:ZScoreSettings",

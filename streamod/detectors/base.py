@@ -2,7 +2,6 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
 from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, PositiveFloat, field_validator, model_validator
@@ -30,18 +29,6 @@ class Model(Stateful):
     @abstractmethod
     def run(self, rows: Rows) -> Scores:
         """Scores each row against the earlier rows of its slot, then learns it if `rows.learn` says so."""
-
-    def bind(self, rows: Rows, scores: Scores) -> Callable[[], object]:
-        """A call that runs on what `rows` then holds, into `scores`. It is good until the state grows.
-
-        `score_one` makes it again and again, and is several times faster if it is a `partial` of a kernel.
-        """
-
-        def call() -> None:
-            for kept, new in zip(scores, self.run(rows), strict=True):
-                kept[:] = new
-
-        return call
 
 
 class Deviation(NamedTuple):

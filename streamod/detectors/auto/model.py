@@ -81,9 +81,6 @@ class AutoModel(Model):
         scores.seasonal[:] = self._reshaping.undo(scores.seasonal.clip(-_LARGEST_LOG, _LARGEST_LOG))
         return scores
 
-    def bind(self, rows: Rows, scores: Scores) -> Callable[[], object]:
-        return super().bind(rows, scores) if self._zone != "UTC" or self._reshaping else self._call(rows, scores)
-
     def _call(self, rows: Rows, scores: Scores) -> Callable[[], object]:
         offsets, state = utc_offsets(rows.times, self._zone), self.state.arrays.values()
         arguments: tuple[Any, ...] = (

@@ -1,8 +1,6 @@
 """The density of a Gaussian that is fitted as the rows arrive."""
 
 import math
-from collections.abc import Callable
-from functools import partial
 from typing import Literal, Self
 
 import numpy as np
@@ -90,33 +88,27 @@ class GaussianModel(Model):
         self._transforms = {column: name for column, name in enumerate(names) if name != "none"}
 
     def run(self, rows: Rows) -> Scores:
-        return self._run_reshaped(rows) if self._transforms else self._run_plain(rows)
-
-    def bind(self, rows: Rows, scores: Scores) -> Callable[[], object]:
-        return super().bind(rows, scores) if self._transforms else self._call(rows, scores)
-
-    def _call(self, rows: Rows, scores: Scores) -> Callable[[], object]:
-        arguments = (*rows, self.state["moments"], self.state["factors"], *self._rule, *self._scratch, *scores[:3])
-        return partial(score_and_learn, *arguments)
+        return self._run_transformed(rows) if self._transforms else self._run_plain(rows)
 
     def _run_plain(self, rows: Rows) -> Scores:
         scores = Scores.blank(rows)
-        self._call(rows, scores)()
+        state = self.state["moments"], self.state["factors"]
+        score_and_learn(*rows, *state, *self._rule, *self._scratch, *scores[:3])
         return scores
 
-    def _run_reshaped(self, rows: Rows) -> Scores:
-        reshapings = {column: VALUE_TRANSFORMS[name] for column, name in self._transforms.items()}
+    def _run_transformed(self, rows: Rows) -> Scores:
+        transforms = {column: VALUE_TRANSFORMS[name] for column, name in self._transforms.items()}
         values = rows.values.copy()
-        for column, reshaping in reshapings.items():
-            values[:, column] = reshaping.apply(values[:, column])
+        for column, transform in transforms.items():
+            values[:, column] = transform.apply(values[:, column])
         scores = self._run_plain(rows._replace(values=values))
         verdicts, usual, blame = scores[:3]
         with np.errstate(over="ignore"):
-            for column, reshaping in reshapings.items():
-                usual[:, column] = reshaping.undo(usual[:, column])
+            for column, transform in transforms.items():
+                usual[:, column] = transform.undo(usual[:, column])
                 if values.shape[1] == 1:
                     for field in ("expected", "lower", "upper"):
-                        verdicts[field] = reshaping.undo(verdicts[field]).clip(-_LARGEST, _LARGEST)
+                        verdicts[field] = transform.undo(verdicts[field]).clip(-_LARGEST, _LARGEST)
         # The density is 0 outside a transform's domain. Such a value went in as missing, so it was not learned.
         impossible = np.isnan(values) & ~np.isnan(rows.values) & ~np.isnan(usual)
         blame[impossible] = _LARGEST

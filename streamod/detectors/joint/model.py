@@ -82,10 +82,6 @@ class JointModel(Model):
         scores.usual[calendar], scores.blame[calendar] = rows.values[calendar], 0
         return scores
 
-    def bind(self, rows: Rows, scores: Scores) -> Callable[[], object]:
-        only_kernel = rows.values.shape[1] == self._metrics and self._zone == "UTC"
-        return self._call(rows, scores) if only_kernel else super().bind(rows, scores)
-
     def _call(self, rows: Rows, scores: Scores) -> Callable[[], object]:
         named: dict[str, Any] = self.state.arrays | {"adapts": self._adapts, "row": self._row} | scores._asdict()
         return partial(score_and_learn, **rows._asdict(), utc_offsets=utc_offsets(rows.times, self._zone), **named)

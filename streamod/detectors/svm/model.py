@@ -1,14 +1,11 @@
 """A one-class support vector machine that learns online."""
 
-from collections.abc import Callable
-from functools import partial
-
 from pydantic import Field
 
 from streamod.core.arrays import State
 from streamod.core.scores import Rows, Scores
 from streamod.detectors.base import Model
-from streamod.detectors.sampling.model import SamplingModel, SamplingSettings, sample_state
+from streamod.detectors.sampling.model import SamplingSettings, sample_state
 from streamod.detectors.sampling.reservoir_kernel import SAMPLE_ROWS
 from streamod.detectors.svm.kernel import MACHINE, Rule, score_and_learn
 
@@ -27,13 +24,14 @@ class OneClassSvmSettings(SamplingSettings):
         return OneClassSvmModel(self, width)
 
 
-class OneClassSvmModel(SamplingModel):
+class OneClassSvmModel(Model):
     def __init__(self, settings: OneClassSvmSettings, width: int) -> None:
         self.state = State(**sample_state(min(SAMPLE_ROWS, settings.window), width), machines=MACHINE)
         self._recall = settings.recall()
         self._rule = Rule(settings.nu, settings.gamma or GAMMA_TIMES_WIDTH / width)
 
-    def bind(self, rows: Rows, scores: Scores) -> Callable[[], object]:
+    def run(self, rows: Rows) -> Scores:
+        scores = Scores.blank(rows)
         state = self.state["memories"], self.state["samples"], self.state["ranges"], self.state["machines"]
-        arguments = (rows.slots, rows.values, rows.learn, *state, self._rule, self._recall, *scores[:3])
-        return partial(score_and_learn, *arguments)
+        score_and_learn(rows.slots, rows.values, rows.learn, *state, self._rule, self._recall, *scores[:3])
+        return scores

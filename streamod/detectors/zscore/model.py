@@ -1,8 +1,5 @@
 """Mean ± k standard deviations."""
 
-from collections.abc import Callable
-from functools import partial
-
 from pydantic import PositiveFloat
 
 from streamod.core.arrays import State
@@ -35,8 +32,5 @@ class ZScoreModel(Model):
 
     def run(self, rows: Rows) -> Scores:
         scores = Scores.blank(rows)
-        self.bind(rows, scores)()
+        score_and_learn(*rows, self.state["baselines"], *self._rule, scores.verdicts)
         return scores
-
-    def bind(self, rows: Rows, scores: Scores) -> Callable[[], object]:
-        return partial(score_and_learn, *rows, self.state["baselines"], *self._rule, scores.verdicts)

@@ -9,8 +9,7 @@ from scipy.stats import spearmanr
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
 
-from streamod.detectors.forest.half_space_trees import HalfSpaceTreesSettings
-from streamod.detectors.forest.isolation_forest import IsolationForestSettings
+from streamod.detectors.forest.model import HalfSpaceTreesSettings, IsolationForestSettings
 from streamod.detectors.forest.trees_kernel import FEATURE_BITS
 from tests.detectors.driving import feed, rows_of
 

@@ -1,0 +1,75 @@
+"""Half-space trees (Tan, Ting and Liu, 2011) and the isolation forest (Liu, Ting and Zhou, 2008)."""
+
+import math
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from streamod.core.arrays import State
+from streamod.core.scores import Rows, Scores
+from streamod.detectors.base import Model
+from streamod.detectors.forest.kernel import GROVE, Knowledge, Rule, score_and_learn
+from streamod.detectors.forest.trees_kernel import Forest
+from streamod.detectors.sampling.model import SamplingSettings, sample_state
+from streamod.detectors.sampling.reservoir_kernel import SAMPLE_ROWS
+
+MAX_LEAVES = 2**22  # 50 MB for each series
+
+Trees = Annotated[int, Field(ge=1, le=1000)]
+
+
+class HalfSpaceTreesSettings(SamplingSettings):
+    """Halves the space at random, and finds rows in parts with little mass. `raw` runs from 0 (dense) to 1 (empty)."""
+
+    trees: Trees = 50
+    """How many trees."""
+    height: int = Field(10, ge=1, le=16)
+    """How often each tree halves the space."""
+
+    def model(self, width: int) -> Model:
+        rule = Rule(halving=True, subsample=SAMPLE_ROWS, contamination=0.0)
+        return ForestModel(self, width, self.trees, self.height, rule)
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> Self:
+        if self.trees * 2**self.height > MAX_LEAVES:
+            raise ValueError(f"at a height of {self.height}, 'trees' can be at most {MAX_LEAVES // 2**self.height}")
+        return self
+
+
+class IsolationForestSettings(SamplingSettings):
+    """Finds rows that few random cuts set apart from the rest. `raw` is 2^(-E[h]/c(n))."""
+
+    tuning_keys = ("contamination",)
+
+    trees: Trees = 100
+    """How many trees."""
+    subsample: int = Field(256, ge=2, le=4096)
+    """How many rows each tree is grown on."""
+    contamination: float | None = Field(None, gt=0, le=0.5)
+    """The share of rows to call anomalous. Without it, only rows rarer than one in 50,000 are."""
+
+    def model(self, width: int) -> Model:
+        rule = Rule(halving=False, subsample=self.subsample, contamination=self.contamination or 0.0)
+        return ForestModel(self, width, self.trees, math.ceil(math.log2(self.subsample)), rule)
+
+
+class ForestModel(Model):
+    def __init__(self, settings: SamplingSettings, width: int, trees: int, height: int, rule: Rule) -> None:
+        sample_rows, nodes = min(max(SAMPLE_ROWS, rule.subsample), settings.window), (trees * 2**height,)
+        self.state = State(
+            **sample_state(sample_rows, width),
+            arrivals=(np.int64, (sample_rows,)),
+            groves=GROVE,
+            cuts=(np.float64, nodes),
+            lengths=(np.float32, nodes),
+        )
+        self._trees, self._rule, self._recall = trees, rule, settings.recall()
+
+    def run(self, rows: Rows) -> Scores:
+        scores, state = Scores.blank(rows), self.state.arrays
+        known = Knowledge(state["memories"], state["samples"], state["ranges"], state["arrivals"], state["groves"])
+        forest = Forest(state["cuts"], state["cuts"].view(np.int64), state["lengths"], self._trees)
+        score_and_learn(rows, known, forest, self._rule, self._recall, scores)
+        return scores
