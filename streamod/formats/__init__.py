@@ -1,4 +1,11 @@
-"""From lines of text, or tables, to samples."""
+"""From lines of text, or tables, to samples.
+
+`reader.LineReader` cuts a source's bytes into lines, `recognise` names the format if the config does not, and that
+format's `Decoder` turns each block of lines into `Samples`.
+
+To add a format, write a subclass of `base.Decoder` in a new folder, and add a line to `FORMATS`. `graphite` is the
+shortest one to copy. The format is then chosen by `format:` or `--format`; an entry in `recognise` is optional.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from streamod.core.arrays import Bytes, Flags, Indices
 from streamod.core.batch import Rejection, Samples
+from streamod.core.text import excerpt
 from streamod.formats.clocks import Clock
 from streamod.formats.options import FieldOptions
 from streamod.jit.words_kernel import count_byte
@@ -30,11 +31,16 @@ class Block:
         self.size = size  # in lines
         self.place = place
         self.last = last  # whether the stream ends here
-        self.unread = 0  # a decoder sets this to the bytes at the end that it wants again, with more after them
+        self.unread = 0  # a decoder sets this to how many of the last bytes it wants again in the next block
 
     @property
     def array(self) -> Bytes:
         return np.frombuffer(self.data, np.uint8)
+
+    def place_of(self, lines: Indices) -> Place:
+        """Names each row of a table by its line in this block."""
+        place = self.place
+        return lambda row: place(int(lines[row]))
 
     @cached_property
     def lines(self) -> list[bytes]:
@@ -50,15 +56,22 @@ class Rejects:
         self.found: list[Rejection] = []
 
     def add(self, reason: str, faulty: Flags, cause: Cause, among: Sequence[Indices] = ()) -> None:
-        """Where faulty lines make no row, `among` has the lines of the block's rows, in one piece or several."""
+        """Counts the faulty rows under `reason`.
+
+        Where the faults are lines that made no row, `among` lists the lines that did, in one array or several.
+        """
         if faulty.any():
             # No closure holds `self`: the cycle would keep each block with a bad line in memory.
             rows, place = np.flatnonzero(faulty), self._place
             after = np.sum([len(lines) - lines.searchsorted(rows) for lines in among], axis=0) if among else None
             self.found.append(Rejection(reason, len(rows), lambda n: _describe(place, int(rows[n]), cause), after))
 
+    def add_malformed(self, block: Block, faulty: Flags, expected: str, among: Sequence[Indices] = ()) -> None:
+        """Counts the lines that are not written as `expected` says."""
+        self.add("malformed", faulty, lambda line: f"expected '{expected}', not {excerpt(block.lines[line])}", among)
+
     def add_earlier(self, reason: str, count: int, row: int, cause: str) -> None:
-        """For faults that only this row has shown to be faults."""
+        """Counts earlier rows that this row has shown to be faulty."""
         place = self._place
         self.found.append(Rejection(reason, count, lambda _: _describe(place, row, cause)))
 
@@ -68,7 +81,10 @@ def _describe(place: Place, row: int, cause: Cause) -> str:
 
 
 class Decoder(ABC):
+    """Turns blocks of lines into samples. `clock` gives the times of lines that have none."""
+
     has_header: ClassVar[bool] = False  # if so, each stream needs a decoder of its own
+    has_sections: ClassVar[bool] = False  # whether a header anywhere in the stream changes how later lines are read
 
     def __init__(self, options: FieldOptions, clock: Clock) -> None:
         self.options = options

@@ -53,7 +53,7 @@ class Stream:
 
 
 class LineReader:
-    """Feed it what has arrived, then `flush`. Where the bytes were cut makes no difference."""
+    """Call `feed` with what has arrived, then `flush` for the samples. Where the bytes were cut makes no difference."""
 
     def __init__(self, format: str | None, options: FieldOptions, clock: Clock, encoding: str | None = None) -> None:
         self.encoding = None if codecs.lookup(encoding or "utf-8").name in ("utf-8", "utf-8-sig") else encoding
@@ -95,13 +95,13 @@ class LineReader:
             self._frame(stream, data, start, min(start + MAX_LINE_BYTES, len(data)))
 
     def end(self, stream: Stream, may_be_cut: bool = False) -> None:
-        """Takes a last line without a line end as whole, unless its writer may have died and ended its other lines."""
+        """Ends a stream. With `may_be_cut`, a last line that has no line end is dropped, unless it is the only line."""
         self.end_line(stream, "closed" if may_be_cut else None)
         stream.ended = True
         self._waiting[stream] = None
 
     def end_line(self, stream: Stream, cut_by: str | None) -> None:
-        """As `end` does, but more lines may follow. `cut_by` is what may have cut this one."""
+        """Ends the current line as `end` does, but more may follow. `cut_by` names what may have cut the line short."""
         self._take(stream, b"", last=True)
         if stream.records and stream.records.is_open:
             stream.records.reset()

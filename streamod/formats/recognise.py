@@ -54,7 +54,7 @@ _PAIRS = {
     "logfmt": re.compile(r"\s*[\w.@/-]+=(\S|\s+[\w.@/-]+=)"),
 }
 _BARE_SAMPLE = re.compile(rf"([a-z_:][\w:]*|\w+_[\w:]*)\s+{_NUMBER}\s*$")  # of Prometheus, unless under a header
-_NO_TITLE = re.compile(r"([^=]*=){3}|.* value=|[^\s,]+,[^\s=]+=\S+ +[^\s=]+=|.* \d{9,}\s*$")  # but not like this
+_NO_TITLE = re.compile(r"([^=]*=){3}|.* value=|[^\s,]+,[^\s=]+=\S+ +[^\s=]+=|.* \d{9,}\s*$")  # pairs, not a title
 
 
 def format_of_path(path: PurePath) -> str | None:
@@ -71,7 +71,7 @@ def format_of_lines(data: bytes, last: bool, untitled: bool = False) -> str | No
     """The format of the first line that shows one, or None if more lines are needed. More lines never change it."""
     lines = data.split(b"\n", MOST_TITLE_LINES)[:-1]
     texts = [line[:4096].decode(errors="replace") for line in lines if line.strip()]
-    suspected, is_headed = None, False
+    suspected, has_header = None, False
     for text in texts:
         if dialect_of("csv", text.encode()) != "csv":
             return "csv"
@@ -82,12 +82,12 @@ def format_of_lines(data: bytes, last: bool, untitled: bool = False) -> str | No
                 return name
             suspected = name
             continue
-        if not is_headed and _BARE_SAMPLE.match(text):
+        if not has_header and _BARE_SAMPLE.match(text):
             if untitled or suspected == "prometheus":
                 return "prometheus"
             suspected = "prometheus"
             continue
-        is_headed |= not text.startswith("#")
+        has_header |= not text.startswith("#")
         words = text.split()
         if has_number([cell.strip(' "\r') for cell in re.split("[\t;,|]", text)]) or (
             words and all(has_number([word]) for word in words[1:]) and len(words) > 1

@@ -48,7 +48,7 @@ class BodyReader:
         self._wait_for_room = wait_for_room
         self._uploads: set[_Upload] = set()
         self._arriving = 0
-        self._turn = asyncio.Lock()
+        self._large_body_lock = asyncio.Lock()
 
     @asynccontextmanager
     async def unpacked(self, request: web.Request) -> AsyncIterator[bytes]:
@@ -60,7 +60,7 @@ class BodyReader:
                 await self._wait_for_room()
                 upload.chunks = [b"".join(upload.chunks)]
                 if (body := _unpack(upload.chunks[0], encoding, self._encodings, LARGE_BYTES)) is None:
-                    await held.enter_async_context(self._turn)
+                    await held.enter_async_context(self._large_body_lock)
             packed = upload.chunks.pop()
             if body is None:
                 body = await asyncio.to_thread(_unpack, packed, encoding, self._encodings, MAX_UNPACKED_BYTES)
@@ -78,7 +78,7 @@ class BodyReader:
                 yield upload
         except TimeoutError:
             if upload.complete or upload not in self._uploads:
-                raise _crowded() from None
+                raise _overloaded() from None
             raise RefusalError(408, "cut_short", f"the body took over {BODY_SECONDS:g}s to arrive") from None
         finally:
             self._release(upload)
@@ -89,7 +89,7 @@ class BodyReader:
         try:
             while chunk := await request.content.readany():
                 if upload not in self._uploads:
-                    raise _crowded()
+                    raise _overloaded()
                 upload.chunks.append(chunk)
                 upload.size, upload.grew_at = upload.size + len(chunk), time.monotonic()
                 self._arriving += len(chunk)
@@ -101,7 +101,7 @@ class BodyReader:
         upload.complete = True
 
     def _make_room(self) -> None:
-        """Refuses the uploads that have held the most for the longest, so that stalled ones block nobody."""
+        """Refuses the uploads that have held the most for the longest, so that stalled ones block no others."""
         while self._arriving > MAX_ARRIVING_BYTES:
             now = time.monotonic()
             stalled = max(self._uploads, key=lambda upload: (upload.size * (now - upload.grew_at), upload.size))
@@ -134,7 +134,7 @@ def _unpack(body: bytes, encoding: str, accepted: Collection[str], limit: int) -
         raise RefusalError(400, "malformed", f"the body is not valid {encoding}") from None
 
 
-def _crowded() -> RefusalError:
+def _overloaded() -> RefusalError:
     return RefusalError(503, "overload", "too many large requests at once; try again")
 
 

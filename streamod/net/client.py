@@ -1,4 +1,4 @@
-"""An HTTP client for plain threads, whose errors are fit to log."""
+"""An HTTP client for plain threads, whose error messages hold no secrets."""
 
 import asyncio
 import os
@@ -81,7 +81,9 @@ class HttpClient:
         with self._closing:
             if self._closed:
                 raise HttpError(f"{url}: stopped before it answered")
-            return asyncio.run_coroutine_threadsafe(self._try(_Request(method, url, params, data, headers)), self._loop)
+            return asyncio.run_coroutine_threadsafe(
+                self._send(_Request(method, url, params, data, headers)), self._loop
+            )
 
     def close(self) -> None:
         """Requests under way fail at once."""
@@ -89,7 +91,7 @@ class HttpClient:
             if self._closed:
                 return
             self._closed = True
-        asyncio.run_coroutine_threadsafe(self._shut(), self._loop).result()
+        asyncio.run_coroutine_threadsafe(self._shut_down(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
@@ -105,14 +107,14 @@ class HttpClient:
             timeout=aiohttp.ClientTimeout(),  # one limit covers the redirects too
         )
 
-    async def _shut(self) -> None:
+    async def _shut_down(self) -> None:
         requests = asyncio.all_tasks() - {asyncio.current_task()}
         for request in requests:
             request.cancel()
         await asyncio.gather(*requests, return_exceptions=True)
         await self._session.close()
 
-    async def _try(self, request: _Request) -> Reply:
+    async def _send(self, request: _Request) -> Reply:
         try:
             async with asyncio.timeout(self._settings.timeout):
                 return await self._follow(request)
@@ -180,7 +182,7 @@ def _same_server(url: URL, target: URL) -> bool:
 
 
 def _cause(error: Exception) -> str:
-    """In our own words, because aiohttp's messages quote the whole URL."""
+    """Words the error anew, because aiohttp's messages quote the whole URL."""
     match error:
         case aiohttp.ClientConnectorCertificateError(certificate_error=ssl.SSLCertVerificationError() as failure):
             return f"its certificate is not trusted ({failure.verify_message}); see 'ca_file'"

@@ -31,7 +31,7 @@ class ListenerSettings(Settings):
     @field_validator("token", mode="before")
     @classmethod
     def _not_blank(cls, token: object) -> object:
-        if token is None or not str(token).strip():  # most likely an unset variable, which must not open the door
+        if token is None or not str(token).strip():  # most likely an unset variable, which must not turn the check off
             raise ValueError("is empty; leave the key out to demand no token")
         return token
 

@@ -48,7 +48,7 @@ class HttpServer:
         )
         self._loop.run_until_complete(self._runner.setup())
         self._accepting = self._loop.run_until_complete(
-            self._loop.create_server(self._greet, sock=listener, ssl=tls, backlog=socket.SOMAXCONN)
+            self._loop.create_server(self._new_connection, sock=listener, ssl=tls, backlog=socket.SOMAXCONN)
         )
         self._thread = threading.Thread(target=self._loop.run_forever, name=f"http {self.address}", daemon=True)
         self._thread.start()
@@ -67,7 +67,7 @@ class HttpServer:
             task.cancel()
         await asyncio.gather(*left, return_exceptions=True)
 
-    def _greet(self) -> asyncio.Protocol:
+    def _new_connection(self) -> asyncio.Protocol:
         server = self._runner.server
         assert server
         return server() if len(server.connections) < MAX_CONNECTIONS else _HangUp()

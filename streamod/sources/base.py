@@ -1,7 +1,8 @@
 """What every source provides, and what it is given."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from threading import Event
 from typing import Any, ClassVar, Protocol
 
@@ -12,9 +13,18 @@ POLL_SECONDS = 0.25  # the longest that a source blocks before it looks at `stop
 DRAIN_SECONDS = 2.0  # the longest that it goes on reading what had arrived when it was told to stop
 
 
+def drain(read: Callable[[], object]) -> None:
+    """For a source that is stopping: calls `read` until it returns something false, or time is up."""
+    deadline = time.monotonic() + DRAIN_SECONDS
+    while time.monotonic() < deadline and read():
+        pass
+
+
 class Feed(Protocol):
+    """A source's connection to the engine."""
+
     stopping: Event
-    keeps_position: bool  # whether anyone will ask for it
+    keeps_position: bool  # whether checkpoints will ask for the read position
 
     def put(self, batches: Iterable[Samples]) -> None:
         """Hands samples to the engine, waiting while it is behind."""
@@ -46,7 +56,7 @@ class Source(ABC):
         """Called before `run`, with what a source of the same name and type saved."""
 
     def close(self) -> None:  # noqa: B027
-        """Gives back what the constructor took."""
+        """Closes what the constructor opened."""
 
 
 class SourceSettings(Component):
@@ -57,5 +67,5 @@ class SourceSettings(Component):
     def open(self) -> Source: ...
 
     def examples(self) -> Iterable[Samples]:
-        """Made-up samples of its kind, to have the code that real ones need compiled before they come."""
+        """Made-up samples, which make the kernels compile before real samples arrive."""
         return ()

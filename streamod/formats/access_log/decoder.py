@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from streamod.core.batch import Samples
-from streamod.core.text import excerpt
 from streamod.formats.access_log import kernel as scanner
 from streamod.formats.base import Block, Decoder, Rejects
 from streamod.formats.clocks import Clock
@@ -15,7 +14,7 @@ from streamod.formats.table.cells import Spans, filled, plain_numbers
 from streamod.formats.table.columns import Column
 from streamod.formats.table.log_events import LogTable, status_classes
 
-_EXPECTED = """expected 'client - user [time] "request" status bytes'"""
+_EXPECTED = 'client - user [time] "request" status bytes'
 # By the scanner's units. A bare number is scored as it is written.
 _PER_SECOND = np.array([1, 1, 1, 1e3, 1e6])
 # Apache (%D) and Traefik (12ms) date a line by the start of its request, and nginx (0.012) by the end.
@@ -49,7 +48,6 @@ class AccessLogDecoder(Decoder):
         samples, rejects = self._log.read(columns, outcomes == scanner.GOOD, block.place), Rejects(block.place)
         if len(samples.times):  # the preview of a file gives none
             samples.times = samples.times + np.where(to_end < _LONGEST_REQUEST, to_end, 0)
-        malformed = outcomes == scanner.MALFORMED
-        rejects.add("malformed", malformed, lambda line: f"{_EXPECTED}, not {excerpt(block.lines[line])}")
+        rejects.add_malformed(block, outcomes == scanner.MALFORMED, _EXPECTED)
         samples.rejections += rejects.found
         yield samples

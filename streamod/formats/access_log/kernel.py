@@ -1,24 +1,19 @@
 """Finds the fields of a web server's log lines: `client ident user [time] "request" status bytes` and what follows."""
 
-import numpy as np
 
 from streamod.core.arrays import Bytes, Ids
+from streamod.formats.lines_kernel import closing_quote, line_end, set_bounds, skip_blanks
 from streamod.jit.compile import scanning_kernel, step
-from streamod.jit.words_kernel import byte, digits, next_of
+from streamod.jit.words_kernel import byte, digits
 
 FIELDS = ("vhost", "client", "user", "time", "method", "path", "protocol", "status", "bytes", "referer", "agent")
 VHOST, CLIENT, USER, TIME, METHOD, PATH, PROTOCOL, STATUS, BYTES, REFERER, AGENT, REQUEST_TIME = range(len(FIELDS) + 1)
 GOOD, BLANK, MALFORMED = range(3)
 BARE_WHOLE, BARE_FRACTION, SECONDS, MILLISECONDS, MICROSECONDS = range(5)  # how a request time is written
 
-_NEWLINE, _SPACE, _QUOTE, _BACKSLASH, _OPEN, _CLOSE, _DASH, _POINT, _QUERY, _EQUALS = b'\n "\\[]-.?='
+_NEWLINE, _SPACE, _QUOTE, _OPEN, _CLOSE, _DASH, _POINT, _QUERY, _EQUALS = b'\n "[]-.?='
 _LETTER_S, _LETTER_M, _LETTER_U = b"smu"
 _SHORT_KEY, _LONG_KEY = int.from_bytes(b"rt"), int.from_bytes(b"request_time"[-7:])
-
-
-@step
-def _note(bounds: Ids, field: int, line: int, start: int, end: int) -> None:
-    bounds[field, np.uint64(line), 0], bounds[field, np.uint64(line), 1] = start, end
 
 
 @step
@@ -26,16 +21,6 @@ def _word_end(text: Bytes, at: int) -> int:
     while byte(text, at) > _SPACE:
         at += 1
     return at
-
-
-@step
-def _closing_quote(text: Bytes, at: int) -> int:
-    """From just inside a quote to its end, or to the end of the line."""
-    while True:
-        at = next_of(text, at, _NEWLINE + 1, _QUOTE, _BACKSLASH)
-        if byte(text, at) == _QUOTE or byte(text, at) == _NEWLINE:
-            return at
-        at += 1 + (byte(text, at) == _BACKSLASH and byte(text, at + 1) != _NEWLINE)
 
 
 @step
@@ -49,16 +34,16 @@ def _read_client(text: Bytes, at: int, bounds: Ids, line: int) -> int:
         words, at = words + 1, end + 1
         second = at if words == 1 else second
     if words == 4 and byte(text, second) != _DASH:
-        _note(bounds, VHOST, line, first, second - 1)
+        set_bounds(bounds, VHOST, line, first, second - 1)
         first = second
-    _note(bounds, CLIENT, line, first, _word_end(text, first))
-    _note(bounds, USER, line, last, at - 1)
+    set_bounds(bounds, CLIENT, line, first, _word_end(text, first))
+    set_bounds(bounds, USER, line, last, at - 1)
     return at
 
 
 @step
 def _read_request(text: Bytes, start: int, end: int, bounds: Ids, line: int) -> None:
-    """One that is not `METHOD path protocol`, as scanners send, leaves these empty."""
+    """A request that is not `METHOD path protocol`, as port scanners send, leaves the three fields empty."""
     method_end, protocol = _word_end(text, start), end
     while protocol > method_end and byte(text, protocol - 1) != _SPACE:
         protocol -= 1
@@ -66,9 +51,9 @@ def _read_request(text: Bytes, start: int, end: int, bounds: Ids, line: int) -> 
         path_end = method_end + 1
         while path_end < protocol - 1 and byte(text, path_end) != _QUERY:
             path_end += 1
-        _note(bounds, METHOD, line, start, method_end)
-        _note(bounds, PATH, line, method_end + 1, path_end)
-        _note(bounds, PROTOCOL, line, protocol, end)
+        set_bounds(bounds, METHOD, line, start, method_end)
+        set_bounds(bounds, PATH, line, method_end + 1, path_end)
+        set_bounds(bounds, PROTOCOL, line, protocol, end)
 
 
 @step
@@ -95,10 +80,10 @@ def _read_rest(text: Bytes, at: int, bounds: Ids, units: Bytes, line: int) -> in
             start, named = at + 1, True
         if byte(text, start) == _QUOTE:
             start += 1
-            end = _closing_quote(text, start)
+            end = closing_quote(text, start)
             at = end + (byte(text, end) == _QUOTE)
             if quoted < 2 and not named:
-                _note(bounds, REFERER + quoted, line, start, end)
+                set_bounds(bounds, REFERER + quoted, line, start, end)
                 quoted += 1
                 continue
         else:
@@ -112,9 +97,9 @@ def _read_rest(text: Bytes, at: int, bounds: Ids, units: Bytes, line: int) -> in
         whole_numbers += own_rank == 1
         if own_rank > rank:
             rank, units[line] = own_rank, unit
-            _note(bounds, REQUEST_TIME, line, start, after)
+            set_bounds(bounds, REQUEST_TIME, line, start, after)
     if rank == 1 and whole_numbers > 1:
-        _note(bounds, REQUEST_TIME, line, 0, 0)
+        set_bounds(bounds, REQUEST_TIME, line, 0, 0)
     return at
 
 
@@ -128,19 +113,19 @@ def _read_line(text: Bytes, at: int, bounds: Ids, units: Bytes, line: int) -> tu
         at += 1
     if byte(text, at) != _CLOSE or byte(text, at + 1) != _SPACE or byte(text, at + 2) != _QUOTE:
         return at, -1
-    _note(bounds, TIME, line, start, at)
-    end = _closing_quote(text, at + 3)
+    set_bounds(bounds, TIME, line, start, at)
+    end = closing_quote(text, at + 3)
     if byte(text, end) != _QUOTE or byte(text, end + 1) != _SPACE:
         return end, -1
     _read_request(text, at + 3, end, bounds, line)
     at, status = digits(text, end + 2, len(text), 0)
     if at != end + 5 or byte(text, at) != _SPACE:
         return at, -1
-    _note(bounds, STATUS, line, at - 3, at)
+    set_bounds(bounds, STATUS, line, at - 3, at)
     end = _word_end(text, at + 1)
     if end == at + 1:
         return at, -1
-    _note(bounds, BYTES, line, at + 1, at + 1 if byte(text, at + 1) == _DASH else end)
+    set_bounds(bounds, BYTES, line, at + 1, at + 1 if byte(text, at + 1) == _DASH else end)
     return _read_rest(text, end, bounds, units, line), status
 
 
@@ -149,12 +134,9 @@ def scan(text: Bytes, bounds: Ids, units: Bytes, statuses: Ids, outcomes: Bytes)
     """Fills in `bounds`, a table of fields × lines, and `units`. Both start as zeros."""
     at = 0
     for line in range(len(outcomes)):
-        while byte(text, at) <= _SPACE and byte(text, at) != _NEWLINE:
-            at += 1
+        at = skip_blanks(text, at)
         outcomes[line], statuses[line] = BLANK, 0
         if byte(text, at) != _NEWLINE:
             reached, status = _read_line(text, at, bounds, units, line)
             at, statuses[line], outcomes[line] = max(at, reached), status, GOOD if status >= 0 else MALFORMED
-        while byte(text, at) != _NEWLINE:
-            at += 1
-        at += 1
+        at = line_end(text, at) + 1

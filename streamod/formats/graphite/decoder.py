@@ -24,13 +24,13 @@ class GraphiteDecoder(Decoder):
             read.append(rows.lines)
             yield self._read(block, rows)
         if faults.any():
-            rejects, expected = Rejects(block.place), "expected 'path value timestamp'"
-            rejects.add("malformed", faults > 0, lambda line: f"{expected}, not {excerpt(block.lines[line])}", read)
+            rejects = Rejects(block.place)
+            rejects.add_malformed(block, faults > 0, "path value timestamp", read)
             yield Samples.rejected(*rejects.found)
 
     def _read(self, block: Block, rows: Rows) -> Samples:
         paths, values, stamps = rows.columns
-        rejects = Rejects(lambda row: block.place(int(rows.lines[row])))
+        rejects = Rejects(block.place_of(rows.lines))
         times, numbers = from_unix(plain_numbers(stamps)), plain_numbers(values)
         if (untimed := times == _NOW).any():
             times[untimed] = self.clock.take(int(np.count_nonzero(untimed)))

@@ -18,7 +18,7 @@ from streamod.formats.table.times import EARLIEST, LATEST, from_unix
 
 _MICROSECONDS = {"auto": 1e-3, "ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6, "m": 6e7, "h": 3.6e9}
 _FEWEST_NANOSECONDS = LATEST * 1e6  # early in 1973
-_EXPECTED = "expected 'measurement,tag=text field=value timestamp'"
+_EXPECTED = "measurement,tag=text field=value timestamp"
 _MEASUREMENT = re.compile(r"^(?:\\,|[^,])*+")
 _TAG = re.compile(r",((?:\\[,=]|[^,=])++)=((?:\\,(?![^, =]++(?<!\\)=)|[^,])*+)")  # ends where the kernel's does
 _ESCAPED_IN_MEASUREMENT, _ESCAPED_IN_KEY, _ESCAPED_IN_TEXT = map(re.compile, (r"\\([, ])", r"\\([,= ])", r'\\(["\\])'))
@@ -38,8 +38,7 @@ class InfluxDecoder(Decoder):
         fields, cells = fields[:count], Spans(text, bounds[:count])
         lines, kinds = fields["line"].astype(np.int64), fields["kind"].copy()
         line_rejects = Rejects(block.place)
-        malformed = outcomes >= scanner.MALFORMED
-        line_rejects.add("malformed", malformed, lambda n: f"{_EXPECTED}, not {excerpt(block.lines[n])}", [lines])
+        line_rejects.add_malformed(block, outcomes >= scanner.MALFORMED, _EXPECTED, [lines])
         line_times = self._times(Spans(text, stamps), outcomes == scanner.GOOD, line_rejects)
 
         namer = _Namer(Spans(text, heads), fields, cells, np.empty(0, np.int64), self.options.ignore)
@@ -51,7 +50,7 @@ class InfluxDecoder(Decoder):
             texts = fingerprints(Spans(text, cells.bounds[is_label])) + kinds[is_label].astype(np.uint64)
             np.add.at(prints, lines[is_label], texts * (fields["name_print"][is_label] | np.uint64(1)))
         wanted &= np.isfinite(times)
-        rejects = Rejects(lambda row: block.place(int(lines[row])))
+        rejects = Rejects(block.place_of(lines))
         reject_values("a field", cells, wanted & ~np.isfinite(values), rejects)
         values[~wanted] = np.nan
         dialect = np.array([salt(f"influx {self.options.ignore}")])
@@ -86,6 +85,8 @@ class InfluxDecoder(Decoder):
 
 @dataclass
 class _Namer:
+    """Gives the series of the rows whose fingerprints are new."""
+
     heads: Spans
     fields: Records
     cells: Spans

@@ -3,6 +3,7 @@
 import numpy as np
 
 from streamod.core.arrays import Bytes, Fingerprints, Ids, Records
+from streamod.formats.lines_kernel import line_end, skip_blanks
 from streamod.jit.compile import scanning_kernel, step
 from streamod.jit.words_kernel import byte, digest, digits
 
@@ -51,13 +52,6 @@ def _tag_end(text: Bytes, at: int) -> int:
 
 
 @step
-def _skip_blanks(text: Bytes, at: int) -> int:
-    while byte(text, at) <= _SPACE and byte(text, at) != _NEWLINE:
-        at += 1
-    return at
-
-
-@step
 def _tags_end(text: Bytes, at: int) -> int:
     """From the end of the measurement to the space after the tags, or -1."""
     while byte(text, at) == _COMMA:
@@ -70,7 +64,7 @@ def _tags_end(text: Bytes, at: int) -> int:
 
 @step
 def _value(text: Bytes, start: int, floor: int, limit: int) -> tuple[int, int, int, int]:
-    """Its kind, its bounds without quotes or suffix, and the place after it, which is negative if it does not end."""
+    """A field's kind, its bounds without quotes or suffix, and the offset after it, or a negative if it is broken."""
     at, word = start, 0
     if byte(text, start) == _QUOTE:
         at += 1
@@ -100,7 +94,7 @@ def scan(
     """
     at = count = point_end = floor = 0
     for line in range(len(outcomes)):
-        start = at = _skip_blanks(text, at)
+        start = at = skip_blanks(text, at)
         first, outcome, here, quoted = count, BLANK, -1, False
         stamps[line, 0] = stamps[line, 1] = 0
         if at >= point_end and byte(text, at) != _NEWLINE and byte(text, at) != _HASH:
@@ -109,7 +103,7 @@ def scan(
         if here >= 0:
             heads[line, 0], heads[line, 1], head_prints[line] = start, here, digest(text, start, here, 0)
             seed = int(np.int64(digest(text, start, name_end, 0)))
-            here = _skip_blanks(text, here)
+            here = skip_blanks(text, here)
         while here >= 0:
             key_end = _name_end(text, here, _EQUALS)
             if key_end == here or byte(text, key_end) != _EQUALS:
@@ -124,16 +118,14 @@ def scan(
             values[count, 0], values[count, 1] = value_start, value_end
             count, here, quoted = count + 1, after + 1, quoted or kind == TEXT
             if byte(text, after) != _COMMA:
-                stamp = _skip_blanks(text, after)
+                stamp = skip_blanks(text, after)
                 stamp_end, _ = digits(text, stamp + (byte(text, stamp) == _MINUS), len(text), 0)
-                end = _skip_blanks(text, stamp_end)
+                end = skip_blanks(text, stamp_end)
                 if byte(text, end) == _NEWLINE and (stamp > after or stamp_end == stamp):
                     outcome, stamps[line, 0], stamps[line, 1], point_end = GOOD, stamp, stamp_end, end
                     at = at if quoted else end
                 break
-        floor = max(floor, here)  # or each line within a broken point could read to its end again
+        floor = max(floor, here)  # or each line inside a broken point would scan to that point's end again
         outcomes[line], count = outcome, count if outcome == GOOD else first
-        while byte(text, at) != _NEWLINE:
-            at += 1
-        at += 1
+        at = line_end(text, at) + 1
     return count

@@ -1,1 +1,1 @@
-"""What Prometheus and OTLP share: samples that are named only when their series is new."""
+"""Code that Prometheus and OTLP share. A point's labels are decoded only when its series is new."""

@@ -36,5 +36,5 @@ def mix(one: np.uint64, other: np.uint64) -> np.uint64:
 
 
 @kernel
-def print_of_all(data: Bytes) -> np.uint64:
+def fingerprint_of(data: Bytes) -> np.uint64:
     return digest(data, 0, len(data), 0)

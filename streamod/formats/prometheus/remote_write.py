@@ -31,7 +31,7 @@ class Written(NamedTuple):
 
     @property
     def invalid(self) -> Rejection | None:
-        """What the protocol counts as not written. NaN and the infinities are values to it."""
+        """The samples that the protocol counts as not written. It counts NaN and the infinities as written."""
         return next((each for each in self.samples.rejections if each.reason in ("malformed", "bad_time")), None)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from streamod.core.arrays import Bytes, Record, Records
 from streamod.core.batch import GONE
+from streamod.formats.lines_kernel import packed
 from streamod.formats.points.kernel import COUNT, MAX_SERIES_BYTES, SUM, WHOLE, mix
 from streamod.formats.points.protobuf_kernel import FIXED64, NESTED, VARINT, as_double, next_field, varint
 from streamod.jit.compile import scanning_kernel, step
@@ -36,15 +37,6 @@ def _number(bits: int) -> float:
 
 
 @step
-def _is_name(data: Bytes, start: int, end: int) -> bool:
-    word = 0
-    if end - start == 8:
-        for at in range(start, end):
-            word = word << 8 | data[at]
-    return word == _NAME_LABEL
-
-
-@step
 def _two_fields(data: Bytes, at: int, end: int, first_key: int, second_key: int, totals: Record) -> tuple[int, ...]:
     """The value and the end of each of two fields of a message; zeros for one that is absent."""
     first = first_end = second = second_end = 0
@@ -59,14 +51,14 @@ def _two_fields(data: Bytes, at: int, end: int, first_key: int, second_key: int,
 
 
 @step
-def _room(filled: int, array: Records, totals: Record) -> bool:
+def _has_room(filled: int, array: Records, totals: Record) -> bool:
     totals["fault"] |= TOO_MANY * (filled >= len(array))
     return filled < len(array)
 
 
 @step
 def _add_point(points: Records, totals: Record, milliseconds: int, value: float, part: int, kind: int) -> None:
-    if _room(totals["points"], points, totals):
+    if _has_room(totals["points"], points, totals):
         point = points[totals["points"]]
         point["time"], point["value"], point["part"], point["type"] = milliseconds / 1000, value, part, kind
         totals["points"] += 1
@@ -96,7 +88,7 @@ def _add_histogram(data: Bytes, at: int, end: int, points: Records, totals: Reco
 
 @step
 def _add_label(labels: Records, totals: Record, name_start: int, name_end: int, start: int, end: int) -> None:
-    if _room(totals["labels"], labels, totals):
+    if _has_room(totals["labels"], labels, totals):
         label = labels[totals["labels"]]
         label["name_start"], label["name_end"], label["start"], label["end"] = name_start, name_end, start, end
         totals["labels"] += 1
@@ -161,7 +153,7 @@ def _add_series(
     for index in range(first_label, totals["labels"]):
         label = labels[index]
         size += label["name_end"] - label["name_start"] + label["end"] - label["start"] + 2
-        if _is_name(data, label["name_start"], label["name_end"]):
+        if label["name_end"] - label["name_start"] == 8 and packed(data, label["name_start"], len(data)) == _NAME_LABEL:
             name_start, name_end = label["start"], label["end"]
     if name_start == name_end or size > MAX_SERIES_BYTES:
         totals["invalid"] += totals["points"] - first_point
@@ -181,15 +173,15 @@ def _add_series(
 def scan(
     data: Bytes, version: int, symbols: Records, families: Records, labels: Records, points: Records, out: Records
 ) -> None:
-    """Fills in the arrays, and says in `out` how far. Nothing is to be trusted if it notes a fault."""
+    """Fills in the arrays, and writes their lengths to `out`. They are invalid if `out` has a fault."""
     totals, end, at = out[0], len(data), 0
     while at < end:
         key, start, at = next_field(data, at, end)
-        if key == 4 * 8 + NESTED and version == 2 and _room(totals["symbols"], symbols, totals):
+        if key == 4 * 8 + NESTED and version == 2 and _has_room(totals["symbols"], symbols, totals):
             symbol = symbols[totals["symbols"]]
             symbol["print"], symbol["start"], symbol["end"] = digest(data, start, at, 0), start, at
             totals["symbols"] += 1
-        elif key == 3 * 8 + NESTED and version == 1 and _room(totals["families"], families, totals):
+        elif key == 3 * 8 + NESTED and version == 1 and _has_room(totals["families"], families, totals):
             family = families[totals["families"]]
             kind, _, name_start, name_end = _two_fields(data, start, at, 1 * 8 + VARINT, 2 * 8 + NESTED, totals)
             family["type"], family["start"], family["end"] = kind & 0xFF, name_start, name_end

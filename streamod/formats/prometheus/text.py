@@ -38,14 +38,9 @@ class PrometheusDecoder(Decoder):
         label_count = scan(block.array, outcomes, points, labels, *bounds)
         self._declare(block.data, points.compress(outcomes == TYPE))
         malformed, lines = Rejects(block.place), np.flatnonzero(outcomes == SAMPLE)
-        malformed.add(
-            "malformed",
-            outcomes == MALFORMED,
-            lambda line: f"""expected 'name{{label="text"}} value', not {excerpt(block.lines[line])}""",
-            [lines],
-        )
+        malformed.add_malformed(block, outcomes == MALFORMED, 'name{label="text"} value', [lines])
         values, stamps = (Spans(block.array, cells.take(lines, axis=0)) for cells in bounds)
-        rejects, points = Rejects(lambda row: block.place(int(lines[row]))), points.take(lines)
+        rejects, points = Rejects(block.place_of(lines)), points.take(lines)
         written, untimed = plain_numbers(stamps), ~filled(stamps)
         times = np.where((written >= _SECONDS_FROM) & (written < LATEST), written, written / 1000)
         times[untimed] = self.clock.take(int(np.count_nonzero(untimed)))

@@ -3,12 +3,13 @@
 import numpy as np
 
 from streamod.core.arrays import Bytes, Ids, Records
+from streamod.formats.lines_kernel import closing_quote, line_end, packed
 from streamod.formats.points.kernel import MAX_SERIES_BYTES
 from streamod.jit.compile import scanning_kernel, step
-from streamod.jit.words_kernel import byte, digest, next_of
+from streamod.jit.words_kernel import byte, digest
 
 SKIPPED, SAMPLE, TYPE, MALFORMED = range(4)
-_NEWLINE, _SPACE, _TAB, _RETURN, _HASH, _QUOTE, _BACKSLASH, _OPEN, _CLOSE, _EQUALS, _COMMA = b'\n \t\r#"\\{}=,'
+_NEWLINE, _SPACE, _TAB, _RETURN, _HASH, _QUOTE, _OPEN, _CLOSE, _EQUALS, _COMMA = b'\n \t\r#"{}=,'
 _TYPE_WORD = int.from_bytes(b"TYPE")
 _IN_NAME = np.array([code > 127 or chr(code).isalnum() or chr(code) in "_:.-" for code in range(256)], np.uint8)
 
@@ -28,15 +29,10 @@ def _word(text: Bytes, at: int) -> tuple[int, int, int]:
         while byte(_IN_NAME, byte(text, end)):
             end += 1
         return start, end if end > start else -1, _skip_blanks(text, end)
-    start = end = at + 1
-    while True:
-        end = next_of(text, end, _NEWLINE + 1, _QUOTE, _BACKSLASH)
-        if byte(text, end) == _QUOTE:
-            return start, end, _skip_blanks(text, end + 1)
-        end += byte(text, end) == _BACKSLASH
-        if byte(text, end) == _NEWLINE:
-            return start, -1, end
-        end += 1
+    end = closing_quote(text, at + 1)
+    if byte(text, end) != _QUOTE:
+        return at + 1, -1, end
+    return at + 1, end, _skip_blanks(text, end + 1)
 
 
 @step
@@ -51,10 +47,7 @@ def _cell(text: Bytes, at: int, bounds: Ids, line: int) -> int:
 @step
 def _is_type(text: Bytes, at: int) -> bool:
     start, end, _ = _word(text, _skip_blanks(text, at + 1))
-    word = 0
-    for index in range(start, end):
-        word = word << 8 | byte(text, index)
-    return end - start == 4 and word == _TYPE_WORD
+    return end - start == 4 and packed(text, start, end) == _TYPE_WORD
 
 
 @scanning_kernel
@@ -100,11 +93,9 @@ def scan(text: Bytes, outcomes: Bytes, points: Records, labels: Records, values:
             if name_end > name_start and byte(text, at) > _HASH and at - line_start <= MAX_SERIES_BYTES:
                 point["print"] = digest(text, line_start, at, 0)
                 at = _cell(text, _cell(text, at, values, line), stamps, line)
-                outcome = (
-                    SAMPLE if byte(text, at) == _NEWLINE or byte(text, at) == _HASH else MALFORMED
-                )  # an exemplar may follow
-        while byte(text, at) != _NEWLINE:
-            at += 1
+                if byte(text, at) == _NEWLINE or byte(text, at) == _HASH:  # an exemplar may follow
+                    outcome = SAMPLE
+        at = line_end(text, at)
         if outcome == TYPE:
             name_start, name_end = line_start, at
         if outcome != SAMPLE:

@@ -1,4 +1,14 @@
-"""StatsD and DogStatsD. Their lines are events, which the engine gathers for each flush interval."""
+"""StatsD and DogStatsD. Their lines are events, which the engine aggregates over each flush interval.
+
+Take the timer `api.latency:320|ms|@0.5`, which `sources.socket.udp` has received:
+
+1. `kernel.scan` finds its name, value, type and sample rate.
+2. `StatsdDecoder.decode` makes it a sample of 320, dated on arrival. At a rate of 0.5 it stands for one more timing
+   that was not sent, and that count goes in a second column.
+3. The first time that the engine meets the series, `_series` names it, with the event type TIMER in its metadata.
+4. That metadata routes it to `transforms.aggregate.defaults`, which emits `api.latency_count`, `api.latency_mean` and
+   `api.latency_p95` for each `flush_interval`. Detectors score those three series, never the single timings.
+"""
 
 import re
 from collections.abc import Iterator
@@ -34,12 +44,11 @@ class StatsdDecoder(Decoder):
         names, tags, stamps = (Spans(text, part) for part in parts)
         cells, rates = (Spans(text, part[:count]) for part in bounds)
         lines, kind = owners[:count].astype(np.int64), kinds[:count]
-        line_rejects, expected = Rejects(block.place), "expected 'name:value|type'"
-        malformed = outcomes == scanner.MALFORMED
-        line_rejects.add("malformed", malformed, lambda n: f"{expected}, not {excerpt(block.lines[n])}", [lines])
+        line_rejects = Rejects(block.place)
+        line_rejects.add_malformed(block, outcomes == scanner.MALFORMED, "name:value|type", [lines])
         line_rejects.add("not_a_metric", outcomes == scanner.NOT_A_METRIC, "events and service checks are skipped")
 
-        rejects = Rejects(lambda row: block.place(int(lines[row])))
+        rejects = Rejects(block.place_of(lines))
         times = self._times(stamps, outcomes == scanner.GOOD, line_rejects).take(lines)
         weights, values = _weights(rates, rejects), plain_numbers(cells)
         if (in_set := kind == scanner.SET).any():
@@ -86,7 +95,7 @@ class StatsdDecoder(Decoder):
 
 
 def _weights(rates: Spans, rejects: Rejects) -> Floats:
-    """How many events each value stands for, or NaN."""
+    """How many events each value stands for, or NaN where its sample rate is invalid."""
     if not (given := filled(rates)).any():
         return np.ones(len(rates))
     shares = np.where(given, plain_numbers(rates), 1.0)

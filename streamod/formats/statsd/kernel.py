@@ -6,6 +6,7 @@ The part from the colon to the rate may be repeated, as in `name:1|c|@0.1:200|ms
 import numpy as np
 
 from streamod.core.arrays import Bytes, Fingerprints, Ids
+from streamod.formats.lines_kernel import packed, set_bounds, skip_blanks
 from streamod.formats.points.kernel import mix
 from streamod.formats.table.cells_kernel import span
 from streamod.jit.compile import scanning_kernel, step
@@ -36,23 +37,10 @@ def _trimmed(text: Bytes, start: int, end: int) -> int:
 
 
 @step
-def _word(text: Bytes, at: int, end: int) -> int:
-    word = 0
-    for place in range(at, min(end, at + 7)):
-        word = word << 8 | byte(text, place)
-    return word
-
-
-@step
 def _kind(word: int) -> int:
     if word == _MILLISECONDS or word == _LETTER_H or word == _LETTER_D:
         return TIMER
     return COUNTER if word == _LETTER_C else GAUGE if word == _LETTER_G else SET if word == _LETTER_S else _UNKNOWN
-
-
-@step
-def _note(parts: Ids, part: int, row: int, start: int, end: int) -> None:
-    parts[part, np.uint64(row), 0], parts[part, np.uint64(row), 1] = start, end
 
 
 @step
@@ -62,15 +50,15 @@ def _read_values(text: Bytes, at: int, count: int, kinds: Bytes, values: Ids) ->
     if byte(text, values_end) != _BAR:
         return values_end, -1
     end = rate = _part_end(text, values_end + 1, _COLON)
-    kind = _kind(_word(text, values_end + 1, _trimmed(text, values_end + 1, end)))
+    kind = _kind(packed(text, values_end + 1, _trimmed(text, values_end + 1, end)))
     if kind == _UNKNOWN:
         return end, -1
     if byte(text, end) == _BAR and byte(text, end + 1) == _AT:
         rate, end = end + 2, _part_end(text, end + 2, _COLON)
     while at < values_end:
         start, at = at + 1, values_end if kind == SET else _part_end(text, at + 1, _COLON)
-        _note(values, NUMBER, count, start, at)
-        _note(values, RATE, count, rate, _trimmed(text, rate, end))
+        set_bounds(values, NUMBER, count, start, at)
+        set_bounds(values, RATE, count, rate, _trimmed(text, rate, end))
         kinds[count], count = kind, count + 1
     return end, count
 
@@ -89,35 +77,34 @@ def scan(
     """Fills in `parts`, a table of parts × lines that starts as zeros. Lists the values, and returns their count."""
     at = count = 0
     for line in range(len(outcomes)):
-        while byte(text, at) <= _SPACE and byte(text, at) != _NEWLINE:
-            at += 1
-        start, first, last_type = at, count, count
-        at = name_end = _part_end(text, at, _COLON)
+        start, first, last_type = skip_blanks(text, at), count, count
+        at = name_end = _part_end(text, start, _COLON)
         outcome = BLANK if byte(text, start) == _NEWLINE else MALFORMED
-        if _word(text, start, min(at, start + 3)) == _EVENT or _word(text, start, at + 1) == _CHECK:
+        if packed(text, start, min(at, start + 3)) == _EVENT or packed(text, start, at + 1) == _CHECK:
             outcome = NOT_A_METRIC
         elif start < name_end:
             while count >= 0 and byte(text, at) == _COLON:
                 last_type = count
                 at, count = _read_values(text, at, count, kinds, values)
             outcome, count = (GOOD, count) if count > first else (MALFORMED, first)
-        is_etsy, at = signs_change, _part_end(text, at, _BAR)
+        # DogStatsD's fields show a client for which a signed gauge is a value, not a change.
+        is_change, at = signs_change, _part_end(text, at, _BAR)
         while byte(text, at) == _BAR:
             sign, field = byte(text, at + 1), at + 2
             at = _part_end(text, at + 1, _BAR)
-            is_etsy = is_etsy and sign == _AT
+            is_change = is_change and sign == _AT
             if sign == _AT:
                 for row in range(last_type, count):
-                    _note(values, RATE, row, field, _trimmed(text, field, at))
+                    set_bounds(values, RATE, row, field, _trimmed(text, field, at))
             elif sign == _HASH or sign == _LETTER_T:
-                _note(parts, TAGS if sign == _HASH else STAMP, line, field, _trimmed(text, field, at))
+                set_bounds(parts, TAGS if sign == _HASH else STAMP, line, field, _trimmed(text, field, at))
         outcomes[line], at = outcome, at + 1
-        _note(parts, NAME, line, start, name_end)
+        set_bounds(parts, NAME, line, start, name_end)
         tags_start, tags_end = span(parts[TAGS], line)
         series = digest(text, tags_start, tags_end, int(np.int64(digest(text, start, name_end, 0))))
         for row in range(first, count):
             sign = byte(text, values[NUMBER, row, 0])
-            if kinds[row] == GAUGE and is_etsy and (sign == _PLUS or sign == _MINUS):
+            if kinds[row] == GAUGE and is_change and (sign == _PLUS or sign == _MINUS):
                 kinds[row] = GAUGE_CHANGE
             lines[row], prints[row] = line, mix(series, np.uint64(kinds[row]))
     return count

@@ -1,4 +1,4 @@
-"""A made-up web shop: its metrics at any time, and the faults that befall it."""
+"""A made-up web shop: its metrics at any time, and its faults."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -67,7 +67,7 @@ _PAST = [
     Fault("cpu_usage_percent", "web-2", -4 * MINUTE, 14 * MINUTE, plus=38),
     Fault("latency_p95_ms", "web-3", -3 * MINUTE, 13 * MINUTE, times=2.1),
 ]
-_TO_COME = [  # each strikes the hosts that have its metric in turn
+_RECURRING = [  # each strikes the hosts that have its metric in turn
     Fault("requests_per_second", "", 0, 60, times=0.1),
     Fault("replication_lag_ms", "", 0, 40, plus=60),
     Fault("queue_depth", "", 0, 90, plus=160, ramp=True),
@@ -101,10 +101,10 @@ class Fleet:
 
 
 def _faults(first: float, last: float) -> Iterator[Fault]:
-    """Those that may touch this range."""
+    """The faults that may overlap this range of time."""
     yield from _PAST
-    longest = max(fault.length for fault in _TO_COME)
+    longest = max(fault.length for fault in _RECURRING)
     for number in range(max(int((first - longest) // FAULT_EVERY), 0), int(last // FAULT_EVERY) + 1):
-        turn, kind = divmod(number, len(_TO_COME))
-        hosts = [metric.host for metric in METRICS if metric.name == _TO_COME[kind].name]
-        yield _TO_COME[kind]._replace(host=hosts[-1 - turn % len(hosts)], start=(number + 0.4) * FAULT_EVERY)
+        turn, kind = divmod(number, len(_RECURRING))
+        hosts = [metric.host for metric in METRICS if metric.name == _RECURRING[kind].name]
+        yield _RECURRING[kind]._replace(host=hosts[-1 - turn % len(hosts)], start=(number + 0.4) * FAULT_EVERY)

@@ -15,7 +15,7 @@ from streamod.sources.text import TextSourceSettings
 
 PIECE_BYTES = 1 << 19  # of a body, decoded at once; short lines take many times their size meanwhile
 _INFLUX_PATHS = ("/write", "/api/v2/write")
-_NO_FAULTS = ("missing_value", "not_a_metric", "list")  # counted, but the sender wrote them rightly
+_NOT_ERRORS = ("missing_value", "not_a_metric", "list")  # counted, but the sender wrote them rightly
 _PRECISIONS = {"n": "ns", "u": "us", "µ": "us"} | {unit: unit for unit in ("ns", "us", "ms", "s", "m", "h")}
 
 
@@ -59,7 +59,7 @@ class PostedLines(Receiver):
                     first_fault = first_fault or _first_fault(samples)
                     yield samples, 0 if number else len(piece)
 
-        await self.queue(pieces())
+        await self.enqueue(pieces())
         # The good lines are kept, as InfluxDB keeps them. Senders do not repeat a request after a 400.
         return self.refusal(request, 400, f"partial write: {first_fault}") if first_fault else web.Response(status=204)
 
@@ -70,7 +70,7 @@ class PostedLines(Receiver):
 
 
 def _first_fault(samples: Samples) -> str:
-    return next((fault.describe(0) for fault in samples.rejections if fault.reason not in _NO_FAULTS), "")
+    return next((fault.describe(0) for fault in samples.rejections if fault.reason not in _NOT_ERRORS), "")
 
 
 async def _query(request: web.Request) -> web.Response:

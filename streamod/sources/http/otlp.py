@@ -45,7 +45,7 @@ class Otlp(Receiver):
         samples, rejected = await self.decode_whole(
             lambda data: to_samples(parse_within_memory(data, is_json), self._ignore), body
         )
-        await self.queue([(samples, len(body))])
+        await self.enqueue([(samples, len(body))])
         reply = ExportMetricsServiceResponse()
         if rejected:
             reply.partial_success.rejected_data_points = rejected

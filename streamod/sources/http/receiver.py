@@ -1,4 +1,4 @@
-"""What the sources share that receive samples over HTTP."""
+"""The base class of the sources that receive samples over HTTP."""
 
 import asyncio
 import time
@@ -16,11 +16,11 @@ from streamod.net.bodies import ENCODINGS, LARGE_BYTES, BodyReader, RefusalError
 from streamod.net.listener import ListenerSettings
 from streamod.net.server import HttpServer
 from streamod.sources.base import POLL_SECONDS, Feed, Source
-from streamod.sources.http.inbox import WORTH_A_BATCH, Inbox
+from streamod.sources.http.queue import BATCH_BYTES, RequestQueue
 
-PATIENCE_SECONDS = 2.0  # how long a request waits for room before it gets a 503
-_LOOK_SECONDS = 0.005
-_TURN_SECONDS, _PAUSE_SECONDS = 0.02, 0.001  # a request is decoded for so long, and then others have a chance
+QUEUE_TIMEOUT_SECONDS = 2.0  # how long a request waits for room before it gets a 503
+_RETRY_SECONDS = 0.005
+_TIME_SLICE_SECONDS, _PAUSE_SECONDS = 0.02, 0.001  # a long decode pauses to let other requests run
 Decoded = TypeVar("Decoded")
 
 
@@ -30,38 +30,33 @@ class Receiver(Source):
     encodings: ClassVar[tuple[str, ...]] = ENCODINGS  # the first is assumed where a request names none
 
     def __init__(self, settings: ListenerSettings, what: str, path: str, others: Iterable[web.RouteDef] = ()) -> None:
-        self._inbox = Inbox()
+        self._queue = RequestQueue()
         self._bodies = BodyReader(self.encodings, self._wait_for_room)
         self._path = path
         self._began = False
-
-        @web.middleware
-        async def count_refusals(request: web.Request, handler: Handler) -> web.StreamResponse:
-            return await self._answer(request, handler)
-
-        application = web.Application(middlewares=[count_refusals])
+        application = web.Application(middlewares=[self._count_refusals])
         application.add_routes([web.post(path, self.receive), *others])
         self._server = HttpServer(settings, application)
         self.description = f"{what} at {self._server.url}{path}"
 
     @abstractmethod
     async def accept(self, request: web.Request, body: bytes) -> web.Response:
-        """Has the request's samples queued, and gives the reply. An InputError refuses it."""
+        """Decodes and enqueues the request's samples, and returns the reply. An InputError refuses the request."""
 
-    async def queue(self, pieces: Iterable[tuple[Samples, int]]) -> None:
-        """Takes the samples and the size of each piece of a body.
+    async def enqueue(self, pieces: Iterable[tuple[Samples, int]]) -> None:
+        """Queues the samples of each piece of a body, which come with the piece's size in bytes.
 
         Other requests go between the pieces, and a large body is decoded only as fast as the engine takes it.
         """
-        inbox, ahead, takes, paused_at = self._inbox, 0, -1, time.monotonic()
+        queue, ahead, takes, paused_at = self._queue, 0, -1, time.monotonic()
         for samples, size in pieces:
-            while ahead >= WORTH_A_BATCH and inbox.takes == takes and not inbox.closed:
-                await asyncio.sleep(_LOOK_SECONDS)
+            while ahead >= BATCH_BYTES and queue.takes == takes and not queue.closed:
+                await asyncio.sleep(_RETRY_SECONDS)
             weight = max(size, 3 * samples.values.nbytes)
-            ahead, takes = weight + (ahead if inbox.takes == takes else 0), inbox.takes
-            if not inbox.add([samples], weight):
+            ahead, takes = weight + (ahead if queue.takes == takes else 0), queue.takes
+            if not queue.add([samples], weight):
                 raise RefusalError(503, "overload", "streamod is stopping; try again")
-            if time.monotonic() - paused_at > _TURN_SECONDS:
+            if time.monotonic() - paused_at > _TIME_SLICE_SECONDS:
                 await asyncio.sleep(_PAUSE_SECONDS)
                 paused_at = time.monotonic()
 
@@ -70,8 +65,8 @@ class Receiver(Source):
         if len(body) <= LARGE_BYTES:
             return decode(body)
         decoded = await asyncio.to_thread(decode, body)
-        while self._inbox.full and not self._inbox.closed:
-            await asyncio.sleep(_LOOK_SECONDS)
+        while self._queue.full and not self._queue.closed:
+            await asyncio.sleep(_RETRY_SECONDS)
         return decoded
 
     def refusal(self, request: web.Request, status: int, message: str) -> web.Response:
@@ -81,18 +76,18 @@ class Receiver(Source):
     def run(self, feed: Feed) -> None:
         self._began = True
         while not feed.stopping.is_set():
-            feed.put(self._inbox.take(POLL_SECONDS))
-            if not self._inbox.full:
+            feed.put(self._queue.take(POLL_SECONDS))
+            if not self._queue.full:
                 feed.caught_up()
-        feed.put(self._inbox.take(0, last=True))
+        feed.put(self._queue.take(0, last=True))
 
     def close(self) -> None:
-        self._inbox.closed = True
+        self._queue.closed = True
         self._server.close()
 
     async def receive(self, request: web.Request) -> web.Response:
-        while not (self._began or self._inbox.closed):  # it may never run, as when the rest of its config is refused
-            await asyncio.sleep(_LOOK_SECONDS)
+        while not (self._began or self._queue.closed):  # `run` is never called if the rest of the config is refused
+            await asyncio.sleep(_RETRY_SECONDS)
         try:
             async with self._bodies.unpacked(request) as body:
                 return await self.accept(request, body)
@@ -102,13 +97,14 @@ class Receiver(Source):
             raise RefusalError(400, "malformed", str(error)) from None
 
     async def _wait_for_room(self) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while self._inbox.full:
+        deadline = time.monotonic() + QUEUE_TIMEOUT_SECONDS
+        while self._queue.full:
             if time.monotonic() > deadline:
                 raise RefusalError(503, "overload", "streamod is behind; try again")
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _answer(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    @web.middleware
+    async def _count_refusals(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
             return await handler(request)
         except web.HTTPUnauthorized as error:
@@ -131,4 +127,4 @@ class Receiver(Source):
 
     def _count(self, request: web.Request, reason: str, cause: str) -> None:
         message = f"a request from {request.remote}: {cause}"
-        self._inbox.note(Rejection(reason, 1, lambda _: message))
+        self._queue.count_refusal(Rejection(reason, 1, lambda _: message))

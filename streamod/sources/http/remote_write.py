@@ -40,7 +40,7 @@ class RemoteWrite(Receiver):
         if version is None:
             raise RefusalError(415, "unsupported", f"{excerpt(content_type)} is not a Content-Type of remote write")
         written = await self.decode_whole(lambda data: self._decoder.decode(data, version), body)
-        await self.queue([(written.samples, len(body))])
+        await self.enqueue([(written.samples, len(body))])
         if fault := written.invalid:
             lost = plural(fault.size, "sample")
             reply = self.refusal(request, 400, f"{fault.describe(0)} ({lost}); the other samples were taken")

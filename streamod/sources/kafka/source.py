@@ -13,7 +13,7 @@ from streamod.core.errors import ConfigError, StreamodError
 from streamod.formats.reader import Stream
 from streamod.net.client_settings import Secret
 from streamod.sources.base import POLL_SECONDS, Feed, Source
-from streamod.sources.pace import BatchDelay
+from streamod.sources.batch_delay import BatchDelay
 from streamod.sources.text import BLOCK_BYTES, TextSourceSettings
 
 BATCH_MESSAGES = 20_000
@@ -59,7 +59,7 @@ class Kafka(Source):
         self._restored_until = math.inf
         self._joined = False
         self._behind: set[str] = set()  # partitions that have not been read to their end since they were assigned
-        self._wait_until = 0.0  # for their backlog, whose windows must stay open
+        self._wait_until = 0.0  # until then, a backlog keeps wall-clock time from closing windows
         self.description = f"the Kafka topic {', '.join(settings.topic)} at {', '.join(settings.brokers)}"
         properties: dict[str, Any] = {
             "bootstrap.servers": ",".join(settings.brokers),
@@ -76,17 +76,17 @@ class Kafka(Source):
         try:
             self._consumer = confluent_kafka.Consumer(properties)
             topics = [topic.strip() for topic in settings.topic]
-            self._consumer.subscribe(topics, on_assign=self._resume, on_revoke=self._give_up)
+            self._consumer.subscribe(topics, on_assign=self._on_assign, on_revoke=self._on_revoke)
         except confluent_kafka.KafkaException as error:
             raise ConfigError(f"source {settings.name}: {error.args[0].str()}") from None
 
     def run(self, feed: Feed) -> None:
-        self._wait_until, pace = time.monotonic() + JOIN_SECONDS, BatchDelay(self._reader)
+        self._wait_until, delay = time.monotonic() + JOIN_SECONDS, BatchDelay(self._reader)
         while not feed.stopping.is_set():
             # `consume` alone would sit on a message until its batch is full or its time is up.
             first = self._consumer.poll(POLL_SECONDS)
             messages = [] if first is None else [first, *self._consumer.consume(BATCH_MESSAGES, 0)]
-            self._pass_on(messages, feed)
+            self._forward(messages, feed)
             self._report_errors(feed)
             feed.at_rest()
             if time.monotonic() >= self._restored_until:  # what has not come by now has gone to other members
@@ -94,7 +94,7 @@ class Kafka(Source):
             at_end = self._joined and not self._behind
             if (at_end or time.monotonic() >= self._wait_until) and len(messages) <= BATCH_MESSAGES:
                 feed.caught_up()
-                time.sleep(pace.pause())
+                time.sleep(delay.seconds())
 
     def save(self) -> dict[str, Any]:
         held = {_name(each.topic, each.partition) for each in self._consumer.assignment()}
@@ -107,8 +107,8 @@ class Kafka(Source):
     def close(self) -> None:
         self._consumer.close()  # commits the offsets that are stored
 
-    def _resume(self, consumer: Any, partitions: list[Any]) -> None:
-        """After a crash the group is ahead of the checkpoint, whose models have yet to see what lies between."""
+    def _on_assign(self, consumer: Any, partitions: list[Any]) -> None:
+        """Seeks to the checkpoint's offsets, since after a crash the group's offsets are ahead of the models."""
         for partition in partitions:
             self._behind.add(name := _name(partition.topic, partition.partition))
             if name in self._restored:
@@ -121,10 +121,10 @@ class Kafka(Source):
             self._joined, self._wait_until = True, now + JOIN_SECONDS
         (consumer.incremental_assign if self._cooperative else consumer.assign)(partitions)
 
-    def _give_up(self, _: Any, partitions: list[Any]) -> None:
+    def _on_revoke(self, _: Any, partitions: list[Any]) -> None:
         self._behind -= {_name(each.topic, each.partition) for each in partitions}
 
-    def _note_progress(self, last: Any) -> None:
+    def _track_progress(self, last: Any) -> None:
         """A busy partition may never report its end, so the end that came with its last fetch counts too."""
         if (name := _name(last.topic(), last.partition())) in self._behind:
             self._wait_until = time.monotonic() + JOIN_SECONDS
@@ -132,7 +132,7 @@ class Kafka(Source):
             if 0 <= self._consumer.get_watermark_offsets(partition, cached=True)[1] <= last.offset() + 1:
                 self._behind.remove(name)
 
-    def _pass_on(self, messages: list[Any], feed: Feed) -> None:
+    def _forward(self, messages: list[Any], feed: Feed) -> None:
         by_partition: dict[tuple[str, int], list[Any]] = defaultdict(list)
         for message in messages:
             if not (error := message.error()):
@@ -142,7 +142,7 @@ class Kafka(Source):
             else:
                 self._errors.append(error)
         for arrived in by_partition.values():
-            self._note_progress(arrived[-1])
+            self._track_progress(arrived[-1])
         for partition, arrived in by_partition.items():
             stream = self._streams.setdefault(partition, Stream(_name(*partition), untitled=True))
             lines = b"".join([value.removesuffix(b"\n") + b"\n" for each in arrived if (value := each.value())])

@@ -1,4 +1,4 @@
-"""What the sources share that ask for samples at intervals."""
+"""The base class of the sources that poll an HTTP server."""
 
 import math
 import threading
@@ -12,7 +12,7 @@ from streamod.sources.base import POLL_SECONDS, Feed, Source
 class Poller(Source):
     def __init__(self, client: HttpClient) -> None:
         self.client = client
-        self.behind_until = -math.inf  # by the monotonic clock: data may still come, so its absence is no silence
+        self.behind_until = -math.inf  # until this monotonic time, missing data counts as late, not as silence
 
     @abstractmethod
     def poll(self, feed: Feed) -> float:

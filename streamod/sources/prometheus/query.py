@@ -22,10 +22,19 @@ from streamod.sources.prometheus.polling import Poller
 from streamod.sources.prometheus.range_query import LONGEST_LAG, PARTIAL, Page, RangeQuery
 
 RETRY_SECONDS = 5.0
-ATTEMPTS = 3  # at steps that fail while the present does not
+ATTEMPTS = 3  # at past steps that fail while the present can be read
 MOST_CATCH_UP = 3600.0  # after an outage, what is older than this is learned without alerting
-PARTIAL_PATIENCE = 900.0  # seconds of partial replies, after which what they lack counts as silent
-_MISTAKES = (200, 400, 401, 403, 404, 405, 414, 422)  # at the very first request, these mean that the config is wrong
+PARTIAL_TIMEOUT_SECONDS = 900.0  # after partial replies for this long, the series that they lack count as silent
+_CONFIG_ERRORS = (
+    200,
+    400,
+    401,
+    403,
+    404,
+    405,
+    414,
+    422,
+)  # if they answer the very first request
 log = logging.getLogger(__name__)
 
 
@@ -75,9 +84,9 @@ class LiveQuery(Poller):
         self._next: int | None = None  # the first step that is not read yet
         self._first_live = 0
         self._checked = False  # whether the query has given a series, or was said to give none
-        self._lag: float | None = None  # the server's own
+        self._lag: float | None = None  # how many of the newest seconds the server does not answer for
         self._failures = 0  # since a page was last read
-        self._setbacks = 0  # those of them at which the server could answer for the present
+        self._history_failures = 0  # the failures at which the server did answer for the present
         self._alive: dict[bytes, dict[str, str]] = {}
         self.description = f"the query {settings.name} from {settings.url}"
 
@@ -99,12 +108,12 @@ class LiveQuery(Poller):
             self._read(feed, self._first_live - 1, history=True)
             self._read(feed, present, history=False)
         except HttpError as error:
-            if self._next is None and error.status in _MISTAKES:
+            if self._next is None and error.status in _CONFIG_ERRORS:
                 raise
-            self._note_partial(error.status == PARTIAL)
+            self._track_partial(error.status == PARTIAL)
             if not feed.stopping.is_set():
                 feed.put([Samples.failure("query_failed", str(error))])
-                self._note_failure(present, probed)
+                self._count_failure(present, probed)
             return min(settings.interval, RETRY_SECONDS)
         return query.time_of(present + 1) + self._delay - time.time()
 
@@ -115,20 +124,20 @@ class LiveQuery(Poller):
     def _read(self, feed: Feed, last: int, history: bool) -> None:
         assert self._next is not None
         for page in self._query.pages(self._next, last):
-            feed.put([self._query.samples(page, history), *self._markers(page, history)])
-            self._next, self._failures, self._setbacks = page.last_step + 1, 0, 0
-            self._note_partial(page.partial)
+            feed.put([self._query.samples(page, history), *self._stale_markers(page, history)])
+            self._next, self._failures, self._history_failures = page.last_step + 1, 0, 0
+            self._track_partial(page.partial)
             if not (self._checked or history or page.matrix.metrics):
                 log.warning("%s: the query gives no series so far; check its names", printable(self._settings.name))
             self._checked |= not history or bool(page.matrix.metrics)
 
-    def _note_partial(self, partial: bool) -> None:
+    def _track_partial(self, partial: bool) -> None:
         if not partial:
             self.behind_until = -math.inf
         elif self.behind_until == -math.inf:
-            self.behind_until = time.monotonic() + PARTIAL_PATIENCE
+            self.behind_until = time.monotonic() + PARTIAL_TIMEOUT_SECONDS
 
-    def _markers(self, page: Page, history: bool) -> Iterator[Samples]:
+    def _stale_markers(self, page: Page, history: bool) -> Iterator[Samples]:
         """Stale markers for the series that had dropped out of the result by the end of the page."""
         matrix, end = page.matrix, self._query.time_of(page.last_step)
         keys = [orjson.dumps(metric) for metric in matrix.metrics]
@@ -142,13 +151,13 @@ class LiveQuery(Poller):
             count = len(gone)
             yield self._query.samples_of(gone, np.arange(count), np.full(count, end), np.full(count, GONE), history)
 
-    def _note_failure(self, present: int, probed: bool) -> None:
-        """A past that cannot be read, as beyond a server's limits, must not keep the present from being watched."""
+    def _count_failure(self, present: int, probed: bool) -> None:
+        """Skips history that cannot be read, such as beyond a server's limits, so that the present is still scored."""
         self._failures += 1
-        self._setbacks += probed
-        if self._next is not None and self._setbacks >= ATTEMPTS:
+        self._history_failures += probed
+        if self._next is not None and self._history_failures >= ATTEMPTS:
             skipped = (present - self._next + 1) // 2
             self._next += skipped
-            self._setbacks = ATTEMPTS - 1
+            self._history_failures = ATTEMPTS - 1
             length = format_duration(self._query.time_of(skipped))
             log.warning("%s: skipping %s that the server does not answer for", printable(self._settings.name), length)

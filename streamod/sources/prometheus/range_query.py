@@ -21,7 +21,7 @@ from streamod.net.client import HttpClient, HttpError, SafeUrl
 
 MOST_STEPS = 10_000  # in one page; Prometheus refuses more than 11,000
 PAGE_SAMPLES = 1_000_000
-_MAY_BE_TOO_MUCH = (0, 413, 422, 500, 502, 503, 504)  # 0 is a timeout, or a reply that is too large
+_RETRY_SMALLER = (0, 413, 422, 500, 502, 503, 504)  # 0 is a timeout, or a reply that is too large
 _LONGEST_NAME = 200
 PARTIAL = 206  # the status of an HttpError for a reply that lacks some of the data
 LONGEST_LAG = 600  # seconds
@@ -63,7 +63,7 @@ class RangeQuery:
         self._steps = MOST_STEPS
 
     def step_at(self, time: float) -> int:
-        """The last step that is no later."""
+        """The last step at or before this time."""
         return round(time * 1000) // self._milliseconds
 
     def time_of(self, step: int) -> float:
@@ -95,7 +95,7 @@ class RangeQuery:
             try:
                 page = self._fetch(first, end)
             except HttpError as error:
-                if end == first or error.status not in _MAY_BE_TOO_MUCH:
+                if end == first or error.status not in _RETRY_SMALLER:
                     raise
                 self._steps = max((end - first) // 4, 1)
             else:
@@ -135,7 +135,7 @@ class RangeQuery:
         return Page(last, matrix, partial)
 
     def _ask(self, query: str, start: float, end: float, step: float) -> tuple[Matrix, bool]:
-        """Also whether the reply is partial. Any warning says so, except PromQL's own remarks on a query."""
+        """Returns the result, and whether it is partial. Any warning means so, except PromQL's remarks on a query."""
         form = {"query": query, "start": f"{start:.3f}", "end": f"{end:.3f}", "step": f"{step:.3f}"}
         try:
             body = self._client.get(self._url / "api/v1/query_range", form).body

@@ -71,7 +71,7 @@ class Scraper(Poller):
 
 
 class Target:
-    """It is its reader's clock, so that all samples of a scrape have one time."""
+    """One exporter. It acts as its reader's `Clock`, so that all samples of a scrape have one time."""
 
     def __init__(self, url: SafeUrl, ignore: list[str]) -> None:
         self.url = url
@@ -79,7 +79,7 @@ class Target:
         self._instance = url.whole.query.get("target") or str(Address(url.whole.host or "", url.whole.port or 0))
         self._adds_instance = "instance" not in ignore
         self._reader = LineReader("prometheus", FieldOptions(ignore=ignore), self)
-        self._roll = Roll()
+        self._staleness = StalenessTracker()
         self._now = 0.0
 
     def take(self, count: int) -> Floats:
@@ -88,7 +88,7 @@ class Target:
     def read(self, page: bytes, now: float) -> Iterator[Samples]:
         self._now = now
         batches = read_whole(self._reader, Stream(str(self.url)), page)
-        return self._roll.call([self._labelled(samples) for samples in batches], now)
+        return self._staleness.with_markers([self._labelled(samples) for samples in batches], now)
 
     def _labelled(self, samples: Samples) -> Samples:
         def identify(rows: Indices, columns: Indices) -> list[Series]:
@@ -103,20 +103,20 @@ class Target:
         return replace(samples, row_prints=prints, identify=identify, export=Export())
 
 
-class Roll:
-    """Writes a stale marker for each series that one answer had and the next has not, as Prometheus does."""
+class StalenessTracker:
+    """Writes a stale marker for each series that one scrape had and the next has not, as Prometheus does."""
 
     def __init__(self) -> None:
         self._previous: list[Samples] = []
 
-    def call(self, answer: list[Samples], now: float) -> Iterator[Samples]:
-        """Takes batches of one column. Gives the markers, and then the answer."""
-        previous, self._previous = self._previous, answer
-        present = np.concatenate([np.empty(0, np.uint64), *(samples.row_prints for samples in answer)])
+    def with_markers(self, scrape: list[Samples], now: float) -> Iterator[Samples]:
+        """Yields the stale markers, and then the scrape's own batches, which have one column each."""
+        previous, self._previous = self._previous, scrape
+        present = np.concatenate([np.empty(0, np.uint64), *(samples.row_prints for samples in scrape)])
         for samples in previous:
             if np.array_equal(samples.row_prints, present):
                 continue
             if (gone := ~np.isin(samples.row_prints, present)).any():
                 markers = np.where(gone, GONE, np.nan)[:, None]
                 yield replace(samples, times=np.full(len(gone), now), values=markers, rejections=[])
-        yield from answer
+        yield from scrape

@@ -8,13 +8,13 @@ from streamod.core.batch import Samples
 from streamod.core.settings import Address, Listen
 from streamod.formats.reader import LineReader, Stream
 from streamod.net.sockets import listen
-from streamod.sources.base import DRAIN_SECONDS, POLL_SECONDS, Feed, Source
-from streamod.sources.pace import AMPLE_BYTES, BatchDelay
+from streamod.sources.base import POLL_SECONDS, Feed, Source, drain
+from streamod.sources.batch_delay import TARGET_BYTES, BatchDelay
 from streamod.sources.text import BLOCK_BYTES, TextSourceSettings
 
 MAX_CONNECTIONS = 10_000
 MAX_UNFINISHED_BYTES = 64 << 20  # in the half-sent lines of all connections; past it, long ones are dropped
-LONGEST_BACKLOG = 30.0  # seconds; past it time goes on, that much behind, or overload would hide silence for good
+LONGEST_BACKLOG = 30.0  # under sustained overload, timeouts fire this many seconds late rather than never
 _BACKLOG_BYTES = 1 << 15  # a read this large may have held its sender back
 _LONG_LINE_BYTES = 8192
 _READ_BYTES = 1 << 20
@@ -32,9 +32,9 @@ class TcpSettings(TextSourceSettings):
 
 
 class Connections(Source):
-    """One thread serves them all, so that their lines are decoded together."""
+    """One thread serves all connections, so that their lines are decoded together."""
 
-    ample_bytes = AMPLE_BYTES
+    target_bytes = TARGET_BYTES
 
     def __init__(self, listener: socket.socket, description: str, reader: LineReader) -> None:
         self.description = description
@@ -46,16 +46,14 @@ class Connections(Source):
         self._selector.register(listener, selectors.EVENT_READ)
 
     def run(self, feed: Feed) -> None:
-        behind, caught_up_at, pace = False, time.monotonic(), BatchDelay(self._reader, self.ample_bytes)
+        behind, caught_up_at, delay = False, time.monotonic(), BatchDelay(self._reader, self.target_bytes)
         while not feed.stopping.is_set():
             behind = self._serve(feed, 0 if behind else POLL_SECONDS) >= _BACKLOG_BYTES
             if not behind or time.monotonic() - caught_up_at >= LONGEST_BACKLOG:
                 feed.caught_up()
                 caught_up_at = time.monotonic()
-                time.sleep(pace.pause())
-        deadline = time.monotonic() + DRAIN_SECONDS
-        while time.monotonic() < deadline and self._serve(feed, 0):
-            pass
+                time.sleep(delay.seconds())
+        drain(lambda: self._serve(feed, 0))
         for key in list(self._selector.get_map().values()):
             if key.data:
                 self._reader.drop_line(key.data, "stopped")
@@ -67,11 +65,11 @@ class Connections(Source):
         self._selector.close()
 
     def text_of(self, stream: Stream, data: bytes) -> bytes:
-        """The text among the bytes that came next on a connection."""
+        """Strips any framing from the next bytes of a connection."""
         return data
 
     def is_cut(self, stream: Stream) -> bool:
-        """Whether the sender has promised more bytes than have come."""
+        """Whether the framing shows that an unfinished line was cut short."""
         return False
 
     def _serve(self, feed: Feed, wait: float) -> int:

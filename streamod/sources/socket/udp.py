@@ -1,4 +1,8 @@
-"""Lines in datagrams, over UDP or a Unix socket."""
+"""Lines in datagrams, over UDP or a Unix socket.
+
+Each sender is one `Stream` of a `formats.reader.LineReader`, which recognises the format, such as StatsD, and has its
+decoder turn the lines into samples. `Feed.put` then queues those for the engine.
+"""
 
 import select
 import socket
@@ -13,8 +17,8 @@ from streamod.core.batch import Rejection, Samples
 from streamod.core.settings import Address, Listen
 from streamod.formats.reader import LineReader, Stream
 from streamod.net.sockets import listen
-from streamod.sources.base import DRAIN_SECONDS, POLL_SECONDS, Feed, Source
-from streamod.sources.pace import AMPLE_BYTES, BatchDelay
+from streamod.sources.base import POLL_SECONDS, Feed, Source, drain
+from streamod.sources.batch_delay import TARGET_BYTES, BatchDelay
 from streamod.sources.text import BLOCK_BYTES, TextSourceSettings, example_samples
 
 MAX_DATAGRAM_BYTES = 65_535  # only a Unix socket can carry more
@@ -34,7 +38,7 @@ class UdpSettings(TextSourceSettings):
         return Datagrams(listener, f"udp {Address(*listener.getsockname()[:2])}", self.reader())
 
     def examples(self) -> Iterator[Samples]:
-        """Datagrams cannot wait for the compiler, so without a format it gets ready for all that agents send."""
+        """Datagrams are lost while a kernel compiles, so without a `format` the usual three are compiled first."""
         if self.format or self.pattern:
             return super().examples()
         return chain.from_iterable(map(example_samples, ("graphite", "influx", "statsd")))
@@ -57,23 +61,21 @@ class Datagrams(Source):
         )
 
     def run(self, feed: Feed) -> None:
-        pace = BatchDelay(self._reader)
+        delay = BatchDelay(self._reader)
         while not feed.stopping.is_set():
-            until = time.monotonic() + pace.pause()
+            until = time.monotonic() + delay.seconds()
             self._poll.poll(POLL_SECONDS * 1000)
-            behind = self._pass_on(feed, until) >= BLOCK_BYTES
-            feed.put(self._losses())
+            behind = self._forward(feed, until) >= BLOCK_BYTES
+            feed.put(self._drops())
             if not behind:
                 feed.caught_up()
-        deadline = time.monotonic() + DRAIN_SECONDS
-        while time.monotonic() < deadline and self._pass_on(feed):
-            pass
-        feed.put(self._losses())
+        drain(lambda: self._forward(feed))
+        feed.put(self._drops())
 
     def close(self) -> None:
         self._socket.close()
 
-    def _losses(self) -> Iterator[Samples]:
+    def _drops(self) -> Iterator[Samples]:
         """The datagrams that the system dropped since the last call. Only Linux counts them for each socket."""
         with suppress(OSError, struct.error):
             (dropped,) = struct.unpack("32xI", self._socket.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, 36))
@@ -82,15 +84,15 @@ class Datagrams(Source):
                 message = f"{self.description}: datagrams came faster than they were read; raise net.core.rmem_max"
                 yield Samples.rejected(Rejection("overload", lost, lambda _: message))
 
-    def _pass_on(self, feed: Feed, until: float = 0.0) -> int:
-        """Returns how many bytes it read. A trickle is read on `until` then: asleep, it would lose a burst."""
+    def _forward(self, feed: Feed, until: float = 0.0) -> int:
+        """Returns how many bytes it read. It polls through the delay `until`, since a sleep could lose a burst."""
         by_sender: dict[object, list[bytes]] = {}
         size = 0
         while size < BLOCK_BYTES:
             try:
                 datagram, sender = self._socket.recvfrom(MAX_DATAGRAM_BYTES + 1)
             except BlockingIOError:
-                if size < AMPLE_BYTES and (left := until - time.monotonic()) > 0 and self._poll.poll(left * 1000):
+                if size < TARGET_BYTES and (left := until - time.monotonic()) > 0 and self._poll.poll(left * 1000):
                     continue
                 break
             size += (length := len(datagram)) + 1

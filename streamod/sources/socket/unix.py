@@ -42,7 +42,7 @@ class UnixDatagrams(Datagrams):
 
 
 class UnixConnections(Connections):
-    ample_bytes = 256  # the socket takes under 300 writes, however short, before it holds its sender back
+    target_bytes = 256  # the socket takes under 300 writes, however short, before it holds its sender back
 
     def __init__(self, path: Path, reader: LineReader) -> None:
         self._path = path

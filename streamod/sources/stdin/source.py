@@ -10,8 +10,8 @@ from contextlib import suppress
 
 from streamod.core.errors import InputError
 from streamod.formats.reader import LineReader, Stream
-from streamod.sources.base import DRAIN_SECONDS, POLL_SECONDS, Feed, Source
-from streamod.sources.pace import BatchDelay
+from streamod.sources.base import POLL_SECONDS, Feed, Source, drain
+from streamod.sources.batch_delay import BatchDelay
 from streamod.sources.text import BLOCK_BYTES, TextSourceSettings
 
 _PIPE_BYTES = 1 << 20
@@ -37,18 +37,16 @@ class Pipe(Source):
             fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
     def run(self, feed: Feed) -> None:
-        pace = BatchDelay(self._reader)
+        delay = BatchDelay(self._reader)
         while not (self._stream.ended or feed.stopping.is_set()):
-            if not self._pass_on(feed, POLL_SECONDS):
+            if not self._forward(feed, POLL_SECONDS):
                 feed.caught_up()
-                time.sleep(pace.pause())
-        deadline = time.monotonic() + DRAIN_SECONDS
-        while not self._stream.ended and time.monotonic() < deadline and self._pass_on(feed, 0):
-            pass
+                time.sleep(delay.seconds())
+        drain(lambda: not self._stream.ended and self._forward(feed, 0))
         self._reader.drop_line(self._stream, "stopped")
         feed.put(self._reader.flush())
 
-    def _pass_on(self, feed: Feed, wait: float) -> bool:
+    def _forward(self, feed: Feed, wait: float) -> bool:
         """Hands over what has arrived, and returns whether more waits behind it."""
         while self._reader.waiting_bytes < BLOCK_BYTES and not self._stream.ended and self._readable(wait):
             if data := os.read(self._descriptor, _PIPE_BYTES):

@@ -1,4 +1,4 @@
-"""A place in a file's content, which it keeps when that content is renamed, copied or compressed."""
+"""A read offset that follows a file's content when the file is renamed, copied or compressed."""
 
 import gzip
 import io
@@ -13,8 +13,8 @@ from streamod.core.errors import cause_of
 from streamod.core.text import printable
 from streamod.formats.reader import MAX_LINE_BYTES, LineReader
 from streamod.sources.file_bytes import GZIP_ERRORS, unpacked_blocks
-from streamod.sources.tail.lines import Lines
-from streamod.sources.tail.survey import HEAD_BYTES, Found, Identity
+from streamod.sources.tail.discovery import HEAD_BYTES, FileInfo, Identity
+from streamod.sources.tail.framing import Framing
 from streamod.sources.text import BLOCK_BYTES
 
 TAIL_BYTES = 256
@@ -31,13 +31,13 @@ class Cursor:
         self.folder = Path(family).parent
         self.identity = identity
         self.offset = 0
-        self.head = b""  # the first bytes and the last bytes read, by which the content is known again
+        self.head = b""  # the first bytes and the last bytes read, which identify the content
         self.tail = b""
-        self.found: Found | None = None  # where the content is now
-        self.active_at = self.sighted_at = time.monotonic()
+        self.found: FileInfo | None = None  # where the content is now
+        self.active_at = self.last_seen_at = time.monotonic()
         self._seen_size = -1  # of the file, when it was last read to its end
         self._failing = False
-        self._lines = Lines()
+        self._framing = Framing()
         self._file: io.FileIO | None = None
         self._unpacked: Iterator[bytes] | None = None  # if that file is gzipped
 
@@ -47,7 +47,7 @@ class Cursor:
 
     @property
     def is_on_disk(self) -> bool:
-        """Whether it has a file open that still has a name, if perhaps in another folder."""
+        """Whether its open file has not been deleted. It may have moved to another folder."""
         return self._file is not None and os.fstat(self._file.fileno()).st_nlink > 0
 
     @property
@@ -56,33 +56,33 @@ class Cursor:
         found = self.found
         return found is not None and not self.is_open and (not found.rotated or found.size != self._seen_size)
 
-    def look_ahead(self) -> None:
+    def read_head(self) -> None:
         """Notes how the file begins before it is located and read, so that a rotation in between cannot go unseen."""
         if self._file and not self._unpacked and len(self.head) < HEAD_BYTES:
             self._extend_head(os.pread(self._file.fileno(), HEAD_BYTES, 0))
 
-    def is_in(self, found: Found) -> bool:
-        at_home = found.identity == self.identity
+    def is_in(self, found: FileInfo) -> bool:
+        same_inode = found.identity == self.identity
         if found.unreadable:  # `read` checks the content once it can
-            return at_home
+            return same_inode
         if not found.head.startswith(self.head):
             return False
-        if found.compressed and at_home and (self.is_open or found.size == self._seen_size):
+        if found.compressed and same_inode and (self.is_open or found.size == self._seen_size):
             return True  # to reach the tail, all of it would be unpacked
         return found.peek(self.offset - len(self.tail), len(self.tail)) == self.tail
 
-    def move_to(self, found: Found) -> None:
+    def move_to(self, found: FileInfo) -> None:
         if found.identity != self.identity:
             self.close_file()
             self.identity = found.identity
-            if self.offset or not found.compressed:  # else only this size says that it was passed over
+            if self.offset or not found.compressed:  # for a skipped gzip file, only this size records the skip
                 self._seen_size = -1
         self.found, self.family, self.folder = found, found.family, found.path.parent
         self._extend_head(found.head)
 
-    def skip_to_end(self, found: Found) -> None:
+    def skip_to_end(self, found: FileInfo) -> None:
         """Passes over the whole lines that are there."""
-        self.head, self._seen_size, self._lines = found.head, found.size, Lines(line=None)
+        self.head, self._seen_size, self._framing = found.head, found.size, Framing(line=None)
         if found.compressed:
             return
         if found.unreadable:
@@ -95,7 +95,7 @@ class Cursor:
             whole += 1
         self.offset, self.tail = start + len(last), last[-TAIL_BYTES:]
         self.head = self.head[: self.offset]
-        self._lines = Lines(line=None if start + whole else 1, unread=len(last) - whole)
+        self._framing = Framing(line=None if start + whole else 1, unread=len(last) - whole)
 
     def open(self, reader: LineReader) -> None:
         """The reader must be flushed, since old lines may be run through it for their header."""
@@ -103,30 +103,30 @@ class Cursor:
         self._file, self.active_at = io.FileIO(self.found.path), time.monotonic()
         if os.fstat(self._file.fileno()).st_ino != self.identity[1]:
             raise MovedError
-        if not self._lines.started:
-            self._take_up_lines(self.found, reader)
+        if not self._framing.started:
+            self._resume_framing(self.found, reader)
         if self.found.compressed:
             (packed := gzip.GzipFile(fileobj=self._file)).seek(self.offset)
             self._unpacked = filter(None, unpacked_blocks(packed))
         elif self.found.rotated:  # so it cannot have been truncated since it was located
-            self.look_ahead()
+            self.read_head()
 
     def read(self, reader: LineReader) -> bool:
         """Feeds the reader some of what is new, and returns whether more is waiting."""
         data, more = self._read_packed() if self._unpacked else self._read_plain()
         self._failing = False
         if data:
-            self._lines.feed(reader, data)
+            self._framing.feed(reader, data)
             self.offset, self.tail = self.offset + len(data), (self.tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
             self.active_at = time.monotonic()
         if not more and self.found:
             self._seen_size = self.found.size if self._unpacked else self.offset
         if not more and self._unpacked:
-            self.rest(reader)
+            self.finish(reader)
         return more
 
     def fail(self, error: Exception) -> None:
-        """Keeps its place. It tries again at the next look, or if gzip data is at fault, once the file has grown."""
+        """Keeps the offset. The file is retried at the next poll, or after bad gzip data, once it has grown."""
         self.close_file()
         if self.found and isinstance(error, GZIP_ERRORS):
             self._seen_size = self.found.size
@@ -135,10 +135,10 @@ class Cursor:
             log.warning("%s: %s; keeping its place", printable(str(path)), cause_of(error))
         self._failing = True
 
-    def rest(self, reader: LineReader) -> None:
-        """No more is expected, so a last line without its line end is taken as whole, unless a fault cut it short."""
+    def finish(self, reader: LineReader) -> None:
+        """Closes a file that is not expected to grow, and ends its last line unless a read error cut that short."""
         if not self._failing:
-            self._lines.end_line(reader)
+            self._framing.end_line(reader)
         self.close_file()
 
     def close_file(self) -> None:
@@ -147,7 +147,7 @@ class Cursor:
         self._file = self._unpacked = None
 
     def save(self) -> dict[str, Any]:
-        return self._lines.save() | {
+        return self._framing.save() | {
             "family": self.family,
             "identity": self.identity,
             "offset": self.offset,
@@ -161,21 +161,21 @@ class Cursor:
         cursor = cls(saved["family"], (saved["identity"][0], saved["identity"][1]))
         cursor.head, cursor.tail = saved["head"].encode("latin-1"), saved["tail"].encode("latin-1")
         cursor.offset, cursor._seen_size = saved["offset"], saved["seen_size"]
-        cursor._lines = Lines(saved["line"], min(saved["unread"], cursor.offset), saved["overlong"])
+        cursor._framing = Framing(saved["line"], min(saved["unread"], cursor.offset), saved["overlong"])
         return cursor
 
     def _extend_head(self, head: bytes) -> None:
         if head.startswith(self.head):
             self.head = head
 
-    def _take_up_lines(self, found: Found, reader: LineReader) -> None:
-        unread = self._lines.unread
+    def _resume_framing(self, found: FileInfo, reader: LineReader) -> None:
+        unread = self._framing.unread
         start, in_tail = self.offset - unread, len(self.tail) - unread
         first = found.peek(0, min(start, MAX_LINE_BYTES))
         if not first.startswith(self.head[:start]):  # rotated this very moment
             first = self.head[:start]
-        self._lines.start(reader, found, first, start)
-        self._lines.feed(reader, self.tail[in_tail:] if in_tail >= 0 else found.peek(start, unread))
+        self._framing.start(reader, found, first, start)
+        self._framing.feed(reader, self.tail[in_tail:] if in_tail >= 0 else found.peek(start, unread))
 
     def _read_packed(self) -> tuple[bytes, bool]:
         assert self._unpacked
@@ -183,7 +183,7 @@ class Cursor:
         return data, bool(data)
 
     def _read_plain(self) -> tuple[bytes, bool]:
-        """A short file is read only as far as its head was noted, since that is all that it will be known by."""
+        """A short file is read only as far as `head`, since only `head` will identify it after a rotation."""
         assert self._file
         descriptor, is_short = self._file.fileno(), len(self.head) < HEAD_BYTES
         end = len(self.head) if is_short else os.fstat(descriptor).st_size

@@ -1,4 +1,8 @@
-"""The `tail` source."""
+"""The `tail` source.
+
+At each poll, `discovery` lists the files and `rotation` matches them to cursors. Each `Cursor` then reads its new
+bytes, and its `Framing` passes them to the line reader.
+"""
 
 import logging
 import stat
@@ -12,17 +16,17 @@ from pydantic import Field
 from streamod.core.errors import ConfigError
 from streamod.core.settings import LocalPath
 from streamod.core.text import printable
-from streamod.sources.base import DRAIN_SECONDS, Feed, Source
+from streamod.sources.base import Feed, Source, drain
 from streamod.sources.tail.cursor import Cursor, MovedError
+from streamod.sources.tail.discovery import READ_ERRORS, FileInfo, Identity, discover, inaccessible_folders
 from streamod.sources.tail.rotation import match
-from streamod.sources.tail.survey import READ_ERRORS, Found, Identity, hidden_folders, survey
 from streamod.sources.text import BLOCK_BYTES, TextSourceSettings
 
-LOOK_SECONDS = 0.1
+POLL_INTERVAL_SECONDS = 0.1
 LINGER_SECONDS = 300.0  # a rotated file stays open this long after its last write
-LOST_SECONDS = 3600.0  # a file that is gone is known again this long, since its disk may be away for a while
-_CLOCK_SLACK = 60.0  # a file server's clock may be so far behind
-_LOOKING_SHARE = 0.05  # of the time, however many files there are
+LOST_SECONDS = 3600.0  # the offset of a missing file is kept this long, since its disk may be mounted again
+_MAX_CLOCK_SKEW = 60.0  # a file server's clock may be so far behind
+_POLLING_SHARE = 0.05  # of the time goes to polling idle files, however many there are
 log = logging.getLogger(__name__)
 
 
@@ -46,13 +50,13 @@ class Tail(Source):
         self._patterns = [path.absolute() for path in paths]
         self._reader = settings.reader()
         self._layout: dict[Path, tuple[Identity, bool]] | None = None  # when cursors were last matched to files
-        self._hidden: dict[Path, str] = {}
+        self._inaccessible: dict[Path, str] = {}
         self._began_at = time.time()  # of the first run
         self._cursors: list[Cursor] = []
         self.description = f"new lines of {', '.join(map(str, paths))}"
         for path in paths:
             _require_files(path)
-        files = survey(self._patterns)
+        files = discover(self._patterns)
         if not any(file.named for file in files):
             log.warning("%s does not exist yet; waiting for it", ", ".join(map(str, paths)))
         for file in match([], files).new:
@@ -72,21 +76,19 @@ class Tail(Source):
             wanted = {cursor.family for cursor in self._cursors}
             restored = [cursor for cursor in restored if cursor.family in wanted]
         self._began_at = saved.get("began_at", 0.0)
-        watched = {file.family for file in survey(patterns)}
+        watched = {file.family for file in discover(patterns)}
         self._cursors = restored + [cursor for cursor in self._cursors if cursor.family not in watched]
 
     def run(self, feed: Feed) -> None:
         while not feed.stopping.is_set():
             started = time.monotonic()
-            if not self.look(feed):
+            if not self.poll(feed):
                 feed.caught_up()
-                feed.stopping.wait(max(LOOK_SECONDS, min((time.monotonic() - started) / _LOOKING_SHARE, 1)))
+                feed.stopping.wait(max(POLL_INTERVAL_SECONDS, min((time.monotonic() - started) / _POLLING_SHARE, 1)))
             feed.at_rest()
-        deadline = time.monotonic() + DRAIN_SECONDS
-        while time.monotonic() < deadline and self.look(feed):
-            pass
+        drain(lambda: self.poll(feed))
 
-    def look(self, feed: Feed) -> bool:
+    def poll(self, feed: Feed) -> bool:
         """Reads some of what is new, and returns whether there may be more."""
         if not self._locate():
             return True
@@ -96,7 +98,7 @@ class Tail(Source):
                 behind.add(cursor.family)
             if self._reader.waiting_bytes >= BLOCK_BYTES:
                 feed.put(self._reader.flush())
-        self._rest_quiet()
+        self._finish_idle()
         self._forget_lost()
         feed.put(self._reader.flush())
         return bool(behind)
@@ -108,9 +110,9 @@ class Tail(Source):
     def _locate(self) -> bool:
         """Finds each cursor's file. Returns False if files were being renamed meanwhile."""
         for cursor in self._cursors:
-            cursor.look_ahead()
+            cursor.read_head()
         known = {cursor.family for cursor in self._cursors}
-        files = survey(self._patterns, known)
+        files = discover(self._patterns, known)
         layout = _layout(files)
         if layout == self._layout:
             by_identity = {file.identity: file for file in files}
@@ -120,27 +122,27 @@ class Tail(Source):
             if not any(each.found and each.found.rotated and each.should_open for each in self._cursors):
                 return True
         places, short, new = match(self._cursors, files)
-        if _were_rotated(files, survey(self._patterns, known)):
+        if _were_rotated(files, discover(self._patterns, known)):
             return False
         for cursor in self._cursors:
             self._move(cursor, places.get(cursor), cursor in short)
         for file in new:
             self._cursors.append(cursor := Cursor(file.family, file.identity))
             cursor.move_to(file)
-            if not file.named and file.changed_at < self._began_at - _CLOCK_SLACK:  # old, but out of sight until now
+            if not file.named and file.changed_at < self._began_at - _MAX_CLOCK_SKEW:  # old, but not listed before
                 cursor.skip_to_end(file)
         self._cursors.sort(key=lambda cursor: (cursor.family, cursor.found.age if cursor.found else (-1, 0, "")))
         self._layout = layout if len(places) + len(new) == len(files) else None
         return True
 
-    def _move(self, cursor: Cursor, file: Found | None, short: bool) -> None:
+    def _move(self, cursor: Cursor, file: FileInfo | None, short: bool) -> None:
         if file is None:
             cursor.found = None
             return
         if short:  # a copy that lacks the last lines read
-            cursor.rest(self._reader)
+            cursor.finish(self._reader)
             cursor.skip_to_end(file)
-        elif cursor.head.startswith(file.head) and not file.unreadable:  # or some that were only looked at
+        elif cursor.head.startswith(file.head) and not file.unreadable:  # the copy may lack bytes of the head
             cursor.head = file.head
         cursor.move_to(file)
 
@@ -159,24 +161,27 @@ class Tail(Source):
             cursor.fail(error)
             return False
 
-    def _rest_quiet(self) -> None:
-        """Any file but the current one of its family is expected to end."""
+    def _finish_idle(self) -> None:
+        """Closes the files that are gone, and the rotated files that are no longer written to."""
         quiet_since = time.monotonic() - LINGER_SECONDS
         for cursor in self._cursors:
             is_current = cursor.found and not cursor.found.rotated
             if not (cursor.found or cursor.is_open) or (cursor.active_at < quiet_since and not is_current):
-                cursor.rest(self._reader)
+                cursor.finish(self._reader)
 
     def _forget_lost(self) -> None:
-        """A file in a folder that cannot be looked into is not lost, however long that lasts."""
-        now, hidden = time.monotonic(), hidden_folders({each.folder for each in self._cursors if not each.found})
-        for folder in hidden.keys() - self._hidden.keys():
-            log.warning("%s: %s; its files keep their places", printable(str(folder)), hidden[folder])
+        """Drops the cursors of long-missing files. A file in an inaccessible folder does not count as missing."""
+        now = time.monotonic()
+        inaccessible = inaccessible_folders({each.folder for each in self._cursors if not each.found})
+        for folder in inaccessible.keys() - self._inaccessible.keys():
+            log.warning("%s: %s; its files keep their places", printable(str(folder)), inaccessible[folder])
         for cursor in self._cursors:
-            if cursor.found or cursor.is_open or cursor.folder in hidden:
-                cursor.sighted_at = now
-        self._cursors = [each for each in self._cursors if now - each.sighted_at <= (LOST_SECONDS if each.head else 0)]
-        self._hidden = hidden
+            if cursor.found or cursor.is_open or cursor.folder in inaccessible:
+                cursor.last_seen_at = now
+        self._cursors = [
+            each for each in self._cursors if now - each.last_seen_at <= (LOST_SECONDS if each.head else 0)
+        ]
+        self._inaccessible = inaccessible
 
 
 def _require_files(path: Path) -> None:
@@ -188,7 +193,7 @@ def _require_files(path: Path) -> None:
             raise ConfigError(f"{path} is a pipe or a device, which cannot be tailed; read it as standard input")
 
 
-def _were_rotated(before: list[Found], after: list[Found]) -> bool:
+def _were_rotated(before: list[FileInfo], after: list[FileInfo]) -> bool:
     """Other files may come and go all the time, which must not keep any from being read."""
     families = {file.family for file in before} & {file.family for file in after}
     first, second = (_layout([file for file in files if file.family in families]) for files in (before, after))
@@ -197,5 +202,5 @@ def _were_rotated(before: list[Found], after: list[Found]) -> bool:
     return first != second or any(new.size < old.size or not new.head.startswith(old.head) for old, new in pairs)
 
 
-def _layout(files: list[Found]) -> dict[Path, tuple[Identity, bool]]:
+def _layout(files: list[FileInfo]) -> dict[Path, tuple[Identity, bool]]:
     return {file.path: (file.identity, file.rotated and file.size == 0) for file in files}

@@ -89,7 +89,7 @@ def test_times_agree_with_the_standard_library(time, quarters, status):
 
 
 @given(st.integers(0, len(COMBINED)), st.integers(0, 9), st.text(' "\\[]-=.0a\r\té', max_size=5), st.integers(0, 300))
-def test_a_damaged_line_is_read_or_counted_and_spares_its_neighbours(at, length, junk, cut):
+def test_a_damaged_line_is_read_or_counted_and_keeps_its_neighbours(at, length, junk, cut):
     damaged = COMBINED[:at] + junk + COMBINED[at + length :]
     result = read(log_line(START - 9) + damaged + "\n" + log_line(START + 9), "access_log", [cut], labels=["path"])
     lines = [time for name, time, _ in result.samples if name.startswith("lines")]

@@ -104,7 +104,7 @@ def test_it_reads_what_the_makers_client_writes(name, tags, fields, cut):
 
 
 @given(st.text('a1 ,="\\it\r', max_size=14))
-def test_any_line_spares_its_neighbours(junk):
+def test_any_line_keeps_its_neighbours(junk):
     result = read(f"x n=1\n<{junk}\nx n=2\n", "influx", labels=["a"])
     assert [value for name, _, value in result.samples if name == "x_n"] == [1, 2]
 

@@ -114,7 +114,7 @@ def test_a_bad_line_costs_only_itself(line, reason):
 
 
 @given(st.lists(st.sampled_from([*"a1:|@#,;=T+ ", "|c", "|g", "|ms", "|s", ":1"]), max_size=10), st.integers(0, 30))
-def test_any_line_is_read_or_counted_and_spares_its_neighbours(pieces, cut):
+def test_any_line_is_read_or_counted_and_keeps_its_neighbours(pieces, cut):
     result = read(f"x:1|c\n<{''.join(pieces)}\nx:2|c\n", "statsd", [cut])
     assert [value for name, _, value in result.samples if name == "x"] == [1, 2]
     assert len(result.samples) + result.rejected.total() >= 3

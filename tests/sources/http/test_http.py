@@ -15,7 +15,7 @@ import trustme
 from streamod.config.load import parse_config
 from streamod.core.errors import ConfigError
 from streamod.net import bodies, server
-from streamod.sources.http import inbox, receiver
+from streamod.sources.http import queue, receiver
 from tests.support.collector import running
 from tests.support.programs import eventually, fetch
 from tests.support.replay import START
@@ -108,8 +108,8 @@ def test_broken_http_leaves_it_serving_and_logs_no_traceback(http, caplog):
 
 
 def test_overload_is_503_and_nothing_that_was_acknowledged_is_lost(monkeypatch):
-    monkeypatch.setattr(inbox, "INBOX_BYTES", 10_000)
-    monkeypatch.setattr(receiver, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(queue, "QUEUE_BYTES", 10_000)
+    monkeypatch.setattr(receiver, "QUEUE_TIMEOUT_SECONDS", 0.05)
     with running(type="http", listen=0) as feed:
         feed.flowing.clear()
         statuses = [fetch(feed.url, f"cpu {n} {START}".encode())[0] for n in range(12)]

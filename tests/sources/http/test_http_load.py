@@ -13,8 +13,8 @@ from streamod.core.errors import InputError, TooLargeError
 from streamod.formats.otlp import large_requests as otlp_large
 from streamod.formats.otlp.decoder import parse_request
 from streamod.net import bodies
-from streamod.sources.http import inbox, receiver
 from streamod.sources.http import lines as http
+from streamod.sources.http import queue, receiver
 from tests.support.collector import running
 from tests.support.programs import eventually, fetch
 from tests.support.replay import START
@@ -41,8 +41,8 @@ def test_a_dense_body_is_decoded_no_faster_than_it_is_scored_and_others_are_serv
     monkeypatch.setattr(http, "PIECE_BYTES", 1 << 13)
     monkeypatch.setattr(bodies, "LARGE_BYTES", 1 << 15)
     monkeypatch.setattr(bodies, "MAX_UNPACKED_BYTES", 1 << 20)
-    for module in (inbox, receiver):
-        monkeypatch.setattr(module, "WORTH_A_BATCH", 1 << 15)
+    for module in (queue, receiver):
+        monkeypatch.setattr(module, "BATCH_BYTES", 1 << 15)
     head, record, tail = DENSE[format]
     repeats, packed = 1_000_000 // len(record), JSON | {"Content-Encoding": "gzip"}
     with running(type="http", listen=0) as feed, ThreadPoolExecutor() as pool, ExitStack() as last:

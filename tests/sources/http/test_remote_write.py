@@ -12,7 +12,7 @@ from streamod.core.batch import GONE
 from streamod.core.errors import InputError, TooLargeError
 from streamod.core.series import Series
 from streamod.formats.prometheus.remote_write import WriteDecoder
-from streamod.sources.http.inbox import merged
+from streamod.sources.http.queue import merged
 from tests.support.collector import running
 from tests.support.damage import damaged
 from tests.support.programs import fetch

@@ -174,7 +174,7 @@ def test_a_partial_sum_is_not_scored_until_it_is_whole(more):
 
 
 def test_replies_that_stay_partial_count_as_silence_in_the_end(monkeypatch):
-    monkeypatch.setattr(prometheus, "PARTIAL_PATIENCE", 0.1)
+    monkeypatch.setattr(prometheus, "PARTIAL_TIMEOUT_SECONDS", 0.1)
     with (
         server({}, more=lambda _: PARTIAL[0]) as api,
         running(type="prometheus", url=api.url, query="sum(q)", interval="50ms") as feed,

@@ -20,7 +20,7 @@ from tests.support.programs import program
 from tests.support.replay import Read
 
 
-class Watcher:
+class Follower:
     """Wakes a tail by hand, and collects the values that it reads."""
 
     def __init__(self, path, **keys):
@@ -33,8 +33,8 @@ class Watcher:
         self.values += [value for _, _, value in read.samples]
         self.messages += read.messages
 
-    def look(self):
-        while self.tail.look(self):
+    def poll(self):
+        while self.tail.poll(self):
             pass
         return self.values
 
@@ -104,115 +104,115 @@ def test_from_the_end_it_reads_the_header_and_only_new_lines(log):
     log.write(2)
     log.rename()
     log.write(3)
-    watcher = Watcher(log.path)
+    follower = Follower(log.path)
     log.write(2)
-    assert watcher.look() == [6, 7]
+    assert follower.poll() == [6, 7]
 
 
 def test_from_the_start_it_reads_the_named_file_but_not_its_past(log):
     log.write(2)
     log.rename()
     log.write(1)
-    assert Watcher(log.path, **{"from": "start"}).look() == [3]
+    assert Follower(log.path, **{"from": "start"}).poll() == [3]
 
 
 def test_it_waits_for_the_end_of_a_line_even_across_a_restart(log):
     with log.path.open("a", buffering=1) as file:
         print("1,1\n2,2", end="", file=file, flush=True)
-        watcher = Watcher(log.path)
+        follower = Follower(log.path)
         print("3", end="", file=file, flush=True)
-        assert watcher.look() == []
-        watcher.stop()
-        watcher.resume()
+        assert follower.poll() == []
+        follower.stop()
+        follower.resume()
         print("4", file=file)
-    assert watcher.look() == [234]
+    assert follower.poll() == [234]
 
 
 def test_a_file_that_does_not_exist_yet_is_mentioned_once_and_read_from_its_start(tmp_path, caplog):
     with caplog.at_level(logging.WARNING):
-        watcher = Watcher(tmp_path / "later" / "app.csv")
-        assert watcher.look() == watcher.look() == []
+        follower = Follower(tmp_path / "later" / "app.csv")
+        assert follower.poll() == follower.poll() == []
     (tmp_path / "later").mkdir()
     Log(tmp_path / "later" / "app.csv").write(2)
-    assert (watcher.look(), caplog.text.count("does not exist yet")) == ([1, 2], 1)
+    assert (follower.poll(), caplog.text.count("does not exist yet")) == ([1, 2], 1)
 
 
 @pytest.mark.parametrize("name", ["app.csv.1", "app.csv-20260301", "app-2026-03-01T10-00-00.000.csv", "elsewhere"])
 def test_lines_written_to_the_old_file_after_the_rename_are_read(log, name):
-    watcher = Watcher(log.path)
-    watcher.look()
+    follower = Follower(log.path)
+    follower.poll()
     old = log.path.rename(log.path.with_name(name))
-    watcher.look()
+    follower.poll()
     log.truncate()
     log.write(2, old)
     log.write(2)
-    assert watcher.look() == log.lines
+    assert follower.poll() == log.lines
 
 
 def test_a_copy_is_not_read_while_its_original_is_whole_nor_missed_for_being_short(log):
-    watcher = Watcher(log.path)
+    follower = Follower(log.path)
     log.write(3)
     log.copy()
     log.write(2)
-    assert watcher.look() == log.lines
+    assert follower.poll() == log.lines
     log.truncate()
     log.write(9)
-    assert watcher.look() == log.lines
+    assert follower.poll() == log.lines
 
 
 def test_a_file_that_is_written_again_in_place_with_the_same_header_is_new(log):
-    watcher = Watcher(log.path)
+    follower = Follower(log.path)
     log.write(2)
-    watcher.look()
+    follower.poll()
     log.truncate()
     log.write(5)
-    assert watcher.look() == log.lines
+    assert follower.poll() == log.lines
 
 
 def test_a_glob_tells_files_with_equal_content_apart_and_follows_renames_among_them(tmp_path):
-    watcher = Watcher(tmp_path / "*.csv")
+    follower = Follower(tmp_path / "*.csv")
     logs = [Log(tmp_path / name) for name in ("web-1.csv", "web-2.csv", "web.csv")]
     for log in logs:
         log.write(2)
-    watcher.look()
+    follower.poll()
     logs[0].path.rename(tmp_path / "moved.csv")
-    assert watcher.look() == [1, 2] * 3
+    assert follower.poll() == [1, 2] * 3
 
 
 def test_a_bad_line_is_named_by_its_number_after_a_restart(log):
-    watcher = Watcher(log.path, **{"from": "start"})
+    follower = Follower(log.path, **{"from": "start"})
     log.write(3)
-    watcher.look()
-    watcher.stop()
-    watcher.resume()
+    follower.poll()
+    follower.stop()
+    follower.resume()
     with log.path.open("a") as file:
         file.write("4,oops\n")
-    watcher.look()
-    assert watcher.messages == [f"{log.path} line 5: value 'oops' is not a finite number"]
+    follower.poll()
+    assert follower.messages == [f"{log.path} line 5: value 'oops' is not a finite number"]
 
 
 def test_rotated_files_are_closed_once_quiet_and_woken_by_a_write(log, monkeypatch):
     monkeypatch.setattr(source, "LINGER_SECONDS", 0)
-    watcher = Watcher(log.path)
+    follower = Follower(log.path)
     log.write()
     log.rename()
-    watcher.look()
+    follower.poll()
     log.write(1, log.older(1))
-    assert watcher.look() == [1, 2]
+    assert follower.poll() == [1, 2]
 
 
 @pytest.mark.parametrize("rotation", ["rename", "copy_truncate"])
 @pytest.mark.parametrize("restarted", [False, True])
 @pytest.mark.parametrize("moment", ["_locate", "_move", "_read"])
-def test_a_rotation_in_the_middle_of_a_look_costs_nothing(log, monkeypatch, rotation, restarted, moment):
-    watcher, original = Watcher(log.path), getattr(source.Tail, moment)
-    watcher.look()
+def test_a_rotation_in_the_middle_of_a_poll_costs_nothing(log, monkeypatch, rotation, restarted, moment):
+    follower, original = Follower(log.path), getattr(source.Tail, moment)
+    follower.poll()
     log.write(2)
     log.rename()
     if restarted or moment == "_move":
-        watcher.look()
-        watcher.stop()
-        watcher.resume()
+        follower.poll()
+        follower.stop()
+        follower.resume()
 
     def interrupted(*arguments):
         monkeypatch.undo()
@@ -222,34 +222,34 @@ def test_a_rotation_in_the_middle_of_a_look_costs_nothing(log, monkeypatch, rota
         return original(*arguments)
 
     monkeypatch.setattr(source.Tail, moment, interrupted)
-    watcher.look()
-    assert watcher.look() == log.lines == [1, 2, 3, 4, 5, 6]
+    follower.poll()
+    assert follower.poll() == log.lines == [1, 2, 3, 4, 5, 6]
 
 
-STEPS = ["write", "write many", "rename", "copy_truncate", "compress", "look", "stop"]
+STEPS = ["write", "write many", "rename", "copy_truncate", "compress", "poll", "stop"]
 
 
 @settings(max_examples=150)
 @given(st.lists(st.sampled_from(STEPS), max_size=25), st.sampled_from(["time,value\n", ""]), st.sampled_from(["", "*"]))
 def test_every_line_is_read_once_and_in_order_through_any_rotations_and_restarts(tmp_path_factory, steps, header, glob):
     log = Log(tmp_path_factory.mktemp("log") / "app.log", header)
-    watcher, stopped = Watcher(log.path.with_name("app.log" + glob)), False
-    for step in [*steps, "look"]:
-        if step == "look":
+    follower, stopped = Follower(log.path.with_name("app.log" + glob)), False
+    for step in [*steps, "poll"]:
+        if step == "poll":
             if stopped:
-                watcher.resume()
+                follower.resume()
             stopped = False
-            watcher.look()
+            follower.poll()
         elif step == "stop":
             if not stopped:
-                watcher.stop()
+                follower.stop()
             stopped = True
         elif step == "write many":
             log.write(700)
         else:
             getattr(log, step)()
-    watcher.stop()
-    assert (watcher.values, watcher.messages) == (log.lines, [])
+    follower.stop()
+    assert (follower.values, follower.messages) == (log.lines, [])
 
 
 @pytest.mark.parametrize("restart", [False, True])
@@ -257,18 +257,18 @@ def test_old_rotations_are_not_read_again_when_a_glob_names_no_file_for_a_while(
     log.write(2)
     log.rename()
     log.compress()
-    watcher = Watcher(log.path.with_name("*.csv"))
-    watcher.look()
+    follower = Follower(log.path.with_name("*.csv"))
+    follower.poll()
     log.write()
     log.rename()
     log.path.unlink()
     if restart:
-        watcher.stop()
-        watcher.resume()
-    watcher.look()
+        follower.stop()
+        follower.resume()
+    follower.poll()
     log.truncate()
     log.write()
-    assert watcher.look() == [3, 4]
+    assert follower.poll() == [3, 4]
 
 
 @pytest.mark.parametrize("from_the_first", [False, True])
@@ -278,53 +278,53 @@ def test_a_file_keeps_its_place_while_it_cannot_be_read(log, monkeypatch, from_t
 
     log.write(2)
     if not from_the_first:
-        (watcher := Watcher(log.path)).stop()
+        (follower := Follower(log.path)).stop()
     with monkeypatch.context() as locked:  # modes would not keep root out
         locked.setattr(Path, "open", refuse)
         locked.setattr(Cursor, "open", refuse)
         if from_the_first:
-            watcher = Watcher(log.path)
+            follower = Follower(log.path)
         else:
-            watcher.resume()
-        watcher.look()
+            follower.resume()
+        follower.poll()
     log.write()
-    assert watcher.look() == [3]
+    assert follower.poll() == [3]
 
 
 def test_a_file_is_not_taken_for_a_rotation_of_its_neighbours(tmp_path):
     asked, other = Log(tmp_path / "10.0.0.1.log"), Log(tmp_path / "10.0.0.2.log")
-    watcher = Watcher(asked.path)
-    watcher.look()
+    follower = Follower(asked.path)
+    follower.poll()
     other.write(5)
     asked.write(2)
     asked.copy_truncate()
     asked.write()
-    assert watcher.look() == asked.lines
+    assert follower.poll() == asked.lines
 
 
 def test_lines_are_read_though_new_files_appear_all_the_time(log, monkeypatch):
-    watcher, survey, numbers = Watcher(log.path.with_name("*.csv")), source.survey, count()
+    follower, discover, numbers = Follower(log.path.with_name("*.csv")), source.discover, count()
 
-    def busy_survey(*arguments):
+    def busy_discover(*arguments):
         log.path.with_name(f"job{next(numbers)}.csv").touch()
-        return survey(*arguments)
+        return discover(*arguments)
 
-    monkeypatch.setattr(source, "survey", busy_survey)
+    monkeypatch.setattr(source, "discover", busy_discover)
     log.write()
-    watcher.tail.look(watcher)
-    assert watcher.values == [1]
+    follower.tail.poll(follower)
+    assert follower.values == [1]
 
 
 def test_a_link_may_be_pointed_at_the_next_file(tmp_path):
     first, second, link = Log(tmp_path / "a"), Log(tmp_path / "b"), tmp_path / "current"
     link.symlink_to(first.path)
-    watcher = Watcher(link)
-    watcher.look()
+    follower = Follower(link)
+    follower.poll()
     link.unlink()
     link.symlink_to(second.path)
     first.write(2)
     second.write()
-    assert watcher.look() == [1, 2, 1]
+    assert follower.poll() == [1, 2, 1]
 
 
 @pytest.mark.parametrize("rules", ["create", "nocreate\ncompress", "copytruncate\ncompress\ndelaycompress"])
@@ -333,15 +333,15 @@ def test_real_logrotate(tmp_path, rules, pattern):
     log, rotation = Log(tmp_path / "app.log", header=""), tmp_path / "rotation.conf"
     rotation.write_text(f"{log.path} {{\nrotate 9\n{rules}\n}}\n")
     rotation.chmod(0o644)
-    watcher = Watcher(tmp_path / pattern)
+    follower = Follower(tmp_path / pattern)
     for turn in range(6):
         log.write(3)
         subprocess.run([program("logrotate", "logrotate"), "-f", "-s", tmp_path / "status", rotation], check=True)
         if turn % 2:
-            watcher.look()
-    assert watcher.values == log.lines
+            follower.poll()
+    assert follower.values == log.lines
 
 
 def test_a_folder_is_refused(tmp_path):
     with pytest.raises(ConfigError, match="is a folder"):
-        Watcher(tmp_path)
+        Follower(tmp_path)

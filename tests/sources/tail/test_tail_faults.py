@@ -10,7 +10,7 @@ import pytest
 
 from streamod.sources import file_bytes
 from streamod.sources.tail import source
-from tests.sources.tail.test_tail import Log, Watcher
+from tests.sources.tail.test_tail import Follower, Log
 from tests.support.replay import Read
 
 WIDE = "time,value" + " " * 5000 + "\n"  # a header longer than the part by which a file is known
@@ -40,10 +40,10 @@ def append(path, data):
 
 @pytest.mark.parametrize("restart", [False, True])
 @pytest.mark.parametrize("hiding", ["unreadable", "unmounted"])
-def test_nothing_is_read_again_after_its_folder_was_out_of_sight(log, monkeypatch, caplog, hiding, restart):
-    watcher, folder = Watcher(log.path.with_name("*.csv")), log.path.parent
+def test_nothing_is_read_again_after_its_folder_was_inaccessible(log, monkeypatch, caplog, hiding, restart):
+    follower, folder = Follower(log.path.with_name("*.csv")), log.path.parent
     rotate(log, 3)
-    watcher.look()
+    follower.poll()
     with monkeypatch.context() as locked:  # modes would not keep root out
         if hiding == "unreadable":
             locked.setattr(source, "LOST_SECONDS", 0, raising=False)
@@ -52,36 +52,36 @@ def test_nothing_is_read_again_after_its_folder_was_out_of_sight(log, monkeypatc
         else:
             folder.rename(folder.with_name("away"))
         if restart:
-            watcher.stop()
-            watcher.resume()
-        watcher.look()
-        watcher.look()
+            follower.stop()
+            follower.resume()
+        follower.poll()
+        follower.poll()
     if hiding == "unmounted":
         shutil.copytree(folder.with_name("away"), folder)  # it comes back under other numbers
         shutil.rmtree(folder.with_name("away"))
     log.write()
-    assert watcher.look() == log.lines
+    assert follower.poll() == log.lines
     assert caplog.text.count(f"{folder}: Permission denied") == (hiding == "unreadable")
 
 
 def test_a_deleted_file_is_forgotten_in_time(log, monkeypatch):
-    watcher = Watcher(log.path)
+    follower = Follower(log.path)
     rotate(log, 2)
-    watcher.look()
+    follower.poll()
     log.older(2, ".gz").unlink()
     monkeypatch.setattr(source, "LOST_SECONDS", 0, raising=False)
-    watcher.look()
-    assert len(watcher.tail.save()["cursors"]) == 2
+    follower.poll()
+    assert len(follower.tail.save()["cursors"]) == 2
 
 
 def test_a_deleted_file_of_only_a_header_is_not_found_again_in_a_copy(log):
-    watcher = Watcher(log.path)
+    follower = Follower(log.path)
     log.rename()
     log.write(2)
-    watcher.look()
+    follower.poll()
     log.older(1).unlink()
     log.copy()
-    assert watcher.look() == log.lines
+    assert follower.poll() == log.lines
 
 
 def test_old_rotations_that_come_into_sight_late_are_not_news(log):
@@ -91,95 +91,95 @@ def test_old_rotations_that_come_into_sight_late_are_not_news(log):
     for path in folder.iterdir():
         os.utime(path, (1e9, 1e9))
     away = folder.rename(folder.with_name("away"))
-    (watcher := Watcher(log.path)).stop()
-    watcher.resume()
+    (follower := Follower(log.path)).stop()
+    follower.resume()
     away.rename(folder)
-    assert watcher.look() == [5]
+    assert follower.poll() == [5]
 
 
 def test_old_rotations_stay_passed_over_when_the_disk_gets_another_number(log):
     rotate(log, 2)
-    (watcher := Watcher(log.path)).stop()
-    for cursor in watcher.saved["cursors"]:
+    (follower := Follower(log.path)).stop()
+    for cursor in follower.saved["cursors"]:
         cursor["identity"][0] += 1
-    watcher.resume()
+    follower.resume()
     log.write()
-    assert watcher.look() == [5]
+    assert follower.poll() == [5]
 
 
 @pytest.mark.parametrize("step", ["Path.open", "Cursor.open"])
 def test_a_gzipped_rotation_is_read_on_once_it_can_be_opened(log, monkeypatch, step):
-    watcher = Watcher(log.path)
+    follower = Follower(log.path)
     log.write()
-    watcher.look()
-    watcher.stop()
+    follower.poll()
+    follower.stop()
     rotate(log, 1)
     log.compress()
-    watcher.resume()
+    follower.resume()
     with monkeypatch.context() as locked:
         locked.setattr(Path if step == "Path.open" else source.Cursor, "open", refuse)
-        watcher.look()
-    assert watcher.look() == log.lines
+        follower.poll()
+    assert follower.poll() == log.lines
 
 
 def test_gzip_that_is_cut_short_gives_no_half_line(tmp_path, caplog):
-    watcher, path = Watcher(tmp_path / "*.gz"), tmp_path / "app.csv.gz"
+    follower, path = Follower(tmp_path / "*.gz"), tmp_path / "app.csv.gz"
     packed = gzip.compress(b"time,value\n" + b"1,1234\n" * 1000, compresslevel=0)
     cut = packed.rindex(b"34\n")
     path.write_bytes(packed[:cut])
-    assert watcher.look() == watcher.look() == [1234] * 999
+    assert follower.poll() == follower.poll() == [1234] * 999
     append(path, packed[cut:])
-    assert (watcher.look(), watcher.messages, caplog.text.count("app.csv.gz")) == ([1234] * 1000, [], 1)
+    assert (follower.poll(), follower.messages, caplog.text.count("app.csv.gz")) == ([1234] * 1000, [], 1)
 
 
 def test_a_gzip_bomb_does_not_hold_up_the_file_after_it(log, monkeypatch, caplog):
     monkeypatch.setattr(file_bytes, "MOST_UNBROKEN_BYTES", 1, raising=False)
-    watcher = Watcher(log.path)
+    follower = Follower(log.path)
     log.older(1, ".gz").write_bytes(gzip.compress(b"time,value\n0,0\n") + gzip.compress(b"x" * 1_000_000) * 20)
     log.write()
-    assert watcher.look() == [0, 1]
+    assert follower.poll() == [0, 1]
     assert "decompression bomb" in caplog.text
 
 
 @pytest.mark.parametrize("sizes", [(3, 10, 20, 30), (30, 20, 10, 3)])
 def test_files_with_one_long_header_are_told_apart(tmp_path, sizes):
     log = Log(tmp_path / "app.csv", WIDE)
-    watcher = Watcher(log.path)
+    follower = Follower(log.path)
     for lines in sizes:
         log.write(lines)
-        watcher.look()
-        watcher.stop()
+        follower.poll()
+        follower.stop()
         log.write()
         log.rename()
         log.compress()
         log.older(3, ".gz").unlink(missing_ok=True)
-        watcher.resume()
-    assert watcher.look() == log.lines
+        follower.resume()
+    assert follower.poll() == log.lines
 
 
 def test_the_target_of_a_link_may_rotate_while_it_is_down(log, tmp_path):
     rotate(log, 2)
     (link := tmp_path / "container.csv").symlink_to(log.path)
-    (watcher := Watcher(link)).stop()
+    (follower := Follower(link)).stop()
     rotate(log, 2)
     log.write()
-    watcher.resume()
-    assert watcher.look() == [5, 6, 7, 8, 9]
+    follower.resume()
+    assert follower.poll() == [5, 6, 7, 8, 9]
 
 
 def test_a_writer_that_keeps_its_place_through_a_truncation_loses_no_line(tmp_path):
     """As `program > app.log` does, which leaves a hole of zeros before its next line."""
     log = Log(tmp_path / "app.log", header="")
-    watcher, batches = Watcher(log.path), []
-    watcher.put = batches.extend
+    follower, batches = Follower(log.path), []
+    follower.put = batches.extend
     with log.path.open("w", buffering=1) as file:
         for number in range(3000):
             print(f'{{"time": {number}, "cpu": {number}}}', file=file)
             if number % 1000 == 5:
-                watcher.look()
+                follower.poll()
             elif number % 1000 == 10:
                 log.copy_truncate()
-    watcher.look()
+    follower.poll()
     assert Read(batches).samples == [("cpu", number, number) for number in range(3000)]
 
 
@@ -190,15 +190,15 @@ def test_encodings_however_the_bytes_arrive_and_across_restarts(tmp_path, encodi
     path, data = tmp_path / "app.csv", "".join(lines).encode(encoding)
     start = len("".join(lines[:present]).encode(encoding)) if present else 0
     path.write_bytes(data[:start])
-    watcher, batches = Watcher(path, encoding=encoding), []
-    watcher.put = batches.extend
+    follower, batches = Follower(path, encoding=encoding), []
+    follower.put = batches.extend
     for turn, at in enumerate(range(start, len(data), piece)):
         append(path, data[at : at + piece])
-        watcher.look()
+        follower.poll()
         if turn % 3 == 0:
-            watcher.stop()
-            watcher.resume()
-    watcher.stop()
+            follower.stop()
+            follower.resume()
+    follower.stop()
     read = Read(batches)
     expected = [('größe{host="münchen"}', number, number) for number in range(max(present, 1), 5)]
     assert (read.samples, read.messages) == (expected, [])
@@ -206,25 +206,25 @@ def test_encodings_however_the_bytes_arrive_and_across_restarts(tmp_path, encodi
 
 def test_the_end_of_a_long_utf16_log(tmp_path):
     (path := tmp_path / "app.log").write_text("cpu 1 1\r\n" * 100_000 + "cpu 2", "utf-16")
-    watcher = Watcher(path, format="graphite", encoding="utf-16")
+    follower = Follower(path, format="graphite", encoding="utf-16")
     append(path, "3 2\r\n".encode("utf-16")[2:])
-    assert (watcher.look(), watcher.messages) == ([23], [])
+    assert (follower.poll(), follower.messages) == ([23], [])
 
 
 def test_a_log_in_another_encoding_keeps_its_names_apart_without_the_key(tmp_path):
-    watcher, batches = Watcher(path := tmp_path / "app.csv"), []
-    watcher.put = batches.extend
+    follower, batches = Follower(path := tmp_path / "app.csv"), []
+    follower.put = batches.extend
     path.write_text("time,user,took\n1,Müller,1\n1,Möller,2\n", "cp1252")
-    watcher.look()
+    follower.poll()
     assert len({name for name, _, _ in Read(batches).samples}) == 2
 
 
 def test_a_line_that_a_rotation_cut_in_two_is_counted_and_not_scored(tmp_path, monkeypatch):
     monkeypatch.setattr("streamod.sources.tail.source.LINGER_SECONDS", 0)
-    watcher = Watcher(path := tmp_path / "app.csv")
+    follower = Follower(path := tmp_path / "app.csv")
     path.write_text("time,value\n1,12345\n2,12")
-    watcher.look()
+    follower.poll()
     path.rename(tmp_path / "app.csv.1")
-    watcher.look()
-    assert watcher.look() == [12345]
-    assert ["in the middle of a line" in message for message in watcher.messages] == [True]
+    follower.poll()
+    assert follower.poll() == [12345]
+    assert ["in the middle of a line" in message for message in follower.messages] == [True]

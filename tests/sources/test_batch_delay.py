@@ -2,20 +2,20 @@ from types import SimpleNamespace
 
 import pytest
 
-from streamod.sources import pace
+from streamod.sources import batch_delay
 from streamod.sources.socket.unix import UnixConnections
 
 
 @pytest.fixture
 def pause_after(monkeypatch):
     clock, reader = SimpleNamespace(now=0.0), SimpleNamespace(fed_bytes=0)
-    monkeypatch.setattr(pace, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    paced = pace.BatchDelay(reader, UnixConnections.ample_bytes)
+    monkeypatch.setattr(batch_delay, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    delay = batch_delay.BatchDelay(reader, UnixConnections.target_bytes)
 
     def after(seconds, size):
         clock.now += seconds
         reader.fed_bytes += size
-        return paced.pause()
+        return delay.seconds()
 
     return after
 

@@ -1,18 +1,18 @@
-"""The way of one file's bytes to the reader, which a later run can take up at any byte."""
+"""Passes one file's bytes to the line reader, and lets a later run resume at any offset."""
 
 from pathlib import Path
 from typing import Any
 
 from streamod.formats.reader import LineReader, Stream
 from streamod.formats.recognise import format_of_lines, format_of_path
-from streamod.sources.tail.survey import Found
+from streamod.sources.tail.discovery import FileInfo
 
 _PRIMED_FORMATS = ("csv", "jsonl")  # whose first lines say how to read the later ones
 
 
-class Lines:
+class Framing:
     def __init__(self, line: int | None = 1, unread: int = 0, overlong: bool = False) -> None:
-        """These say where it is to start. `line` is None if the earlier ones were passed over uncounted."""
+        """The arguments are what `save` returned. `line` is None if the earlier lines were skipped uncounted."""
         self.unread = unread  # bytes that were read but not decoded
         self._line = line
         self._overlong = overlong
@@ -24,7 +24,7 @@ class Lines:
     def started(self) -> bool:
         return self._stream is not None
 
-    def start(self, reader: LineReader, found: Found, first: bytes, at: int) -> None:
+    def start(self, reader: LineReader, found: FileInfo, first: bytes, at: int) -> None:
         """Comes to where it would be after `at` bytes. `first` is how those begin. The reader must be flushed."""
         stream = self._stream = Stream(str(found.path), format_of_path(Path(found.family)))
         self._encoding = reader.encoding

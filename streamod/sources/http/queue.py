@@ -9,14 +9,14 @@ import numpy as np
 from streamod.core.arrays import Indices
 from streamod.core.batch import Rejection, Samples
 from streamod.core.series import Series
-from streamod.sources.pace import GATHER_SECONDS
+from streamod.sources.batch_delay import MAX_DELAY_SECONDS
 
-INBOX_BYTES = 32 << 20  # of the requests whose samples wait; one more may come on top
-_LEAST_BYTES = 4096  # what a request weighs however small it is
-WORTH_A_BATCH = 2 << 20
+QUEUE_BYTES = 32 << 20  # of the requests whose samples wait; one more may come on top
+_LEAST_BYTES = 4096  # the size that even the smallest request counts for
+BATCH_BYTES = 2 << 20  # this much goes to the engine without waiting for more
 
 
-class Inbox:
+class RequestQueue:
     def __init__(self) -> None:
         self.closed = False
         self.takes = 0  # how often it has been emptied
@@ -27,7 +27,7 @@ class Inbox:
 
     @property
     def full(self) -> bool:
-        return self._bytes >= INBOX_BYTES
+        return self._bytes >= QUEUE_BYTES
 
     def add(self, batches: Sequence[Samples], size: int) -> bool:
         """Returns whether they will reach the engine."""
@@ -37,11 +37,11 @@ class Inbox:
             was_empty = not self._waiting
             self._waiting += batches
             self._bytes += max(size, _LEAST_BYTES)
-            if was_empty or self._bytes >= WORTH_A_BATCH:
+            if was_empty or self._bytes >= BATCH_BYTES:
                 self._changed.notify()
             return True
 
-    def note(self, refusal: Rejection) -> None:
+    def count_refusal(self, refusal: Rejection) -> None:
         """Counts a refused request. However many there are, they take no room."""
         with self._changed:
             earlier = self._refusals.get(refusal.reason, refusal._replace(size=0))
@@ -51,7 +51,7 @@ class Inbox:
         """What has arrived, merged, since the engine's cost for each batch would dwarf a small request."""
         with self._changed:
             if self._changed.wait_for(lambda: self._waiting, wait):
-                self._changed.wait_for(lambda: self._bytes >= WORTH_A_BATCH, min(wait, GATHER_SECONDS))
+                self._changed.wait_for(lambda: self._bytes >= BATCH_BYTES, min(wait, MAX_DELAY_SECONDS))
             taken, self._waiting, self._bytes, self.closed = self._waiting, [], 0, last
             self.takes += 1
             refusals, self._refusals = self._refusals, {}

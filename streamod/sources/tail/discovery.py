@@ -1,4 +1,7 @@
-"""Lists the files that a pattern names, together with the rotated files beside them."""
+"""Lists the files that a pattern names, together with the rotated files beside them.
+
+A family is a file and its rotations, such as app.log, app.log.1 and app.log.2.gz. It is named by the file's path.
+"""
 
 import gzip
 import os
@@ -19,16 +22,16 @@ READ_ERRORS = (OSError, *GZIP_ERRORS)
 Identity = tuple[int, int]  # device and inode
 
 _CURRENT = 2, 0, ""  # the age of a file that is not rotated
-_MARK = r"[-._](?:\d{1,3}|\d{4}-?\d\d-?\d\d[-\d._T]*|old)"
+_SUFFIX = r"[-._](?:\d{1,3}|\d{4}-?\d\d-?\d\d[-\d._T]*|old)"
 # app.log.1, app.log-20260301, app.1.log and app-2026-03-01.log, but not web-1.log, which is another host's.
-_ROTATED = re.compile(rf"(.+?)(?:({_MARK})|(\.\d{{1,3}}|[-._]\d{{4}}-?\d\d-?\d\d[-\d._T]*)(\.[a-zA-Z]\w*))?(?:\.gz)?")
+_ROTATED = re.compile(rf"(.+?)(?:({_SUFFIX})|(\.\d{{1,3}}|[-._]\d{{4}}-?\d\d-?\d\d[-\d._T]*)(\.[a-zA-Z]\w*))?(?:\.gz)?")
 
 
-class Found:
-    """A file as it was at one look."""
+class FileInfo:
+    """A file as it was at one poll."""
 
     def __init__(self, path: Path, status: os.stat_result, named: bool, original: bool, link: Path | None) -> None:
-        """An `original` is no rotation, whatever its name looks like. A rotation of a `link`'s target is the link's."""
+        """An `original` is not rotated, whatever its name. A rotation of a `link`'s target joins the link's family."""
         self.path = path
         self.named = named  # by the pattern itself
         self.identity: Identity = status.st_dev, status.st_ino
@@ -61,8 +64,8 @@ class Found:
         return b""
 
 
-def survey(patterns: Sequence[Path], known: Iterable[str] = ()) -> list[Found]:
-    """Oldest first within each family. `known` families stay in sight while no pattern names any of their files."""
+def discover(patterns: Sequence[Path], known: Iterable[str] = ()) -> list[FileInfo]:
+    """Oldest first within each family. `known` families are listed even if no pattern names their files."""
     named = set[Path]()
     for pattern in patterns:
         with suppress(OSError):
@@ -84,22 +87,22 @@ def survey(patterns: Sequence[Path], known: Iterable[str] = ()) -> list[Found]:
             continue  # still being compressed
         with suppress(OSError):
             if stat.S_ISREG((status := path.stat()).st_mode):
-                found.append(Found(path, status, path in named, path in originals, links.get(path)))
+                found.append(FileInfo(path, status, path in named, path in originals, links.get(path)))
     found.sort(key=lambda file: (file.family, file.age))
-    return list({file.identity: file for file in found}.values())  # a link is no second file
+    return list({file.identity: file for file in found}.values())  # a link and its target count as one file
 
 
-def hidden_folders(folders: Iterable[Path]) -> dict[Path, str]:
-    """Those that are there but cannot be looked into, each with the cause."""
-    hidden = {}
+def inaccessible_folders(folders: Iterable[Path]) -> dict[Path, str]:
+    """The folders that exist but cannot be listed, each with the cause."""
+    inaccessible = {}
     for folder in folders:
         try:
             os.scandir(f"{folder}/.").close()  # the dot needs the right to enter it too
         except (FileNotFoundError, NotADirectoryError):
             continue
         except OSError as error:
-            hidden[folder] = cause_of(error)
-    return hidden
+            inaccessible[folder] = cause_of(error)
+    return inaccessible
 
 
 def _family_path(path: Path) -> Path:
@@ -125,8 +128,9 @@ def _family(name: str) -> tuple[str, tuple[int, int, str]]:
     ['a.log.10.gz', 'a.log.2.gz', 'a.log.1', 'a.log']
     """
     parts = _ROTATED.fullmatch(name)
-    if not parts or not (mark := (parts[2] or parts[3] or "")[1:]):
+    if not parts or not (suffix := (parts[2] or parts[3] or "")[1:]):
         return name.removesuffix(".gz"), _CURRENT
-    if parts[2] and parts[2][0] != "." and len(mark) <= 3 and "." not in parts[1]:
+    if parts[2] and parts[2][0] != "." and len(suffix) <= 3 and "." not in parts[1]:
         return name.removesuffix(".gz"), _CURRENT  # web-1 is not a rotation of web
-    return parts[1] + (parts[4] or ""), (1, -int(mark), "") if mark.isdecimal() and len(mark) <= 3 else (0, 0, mark)
+    age = (1, -int(suffix), "") if suffix.isdecimal() and len(suffix) <= 3 else (0, 0, suffix)
+    return parts[1] + (parts[4] or ""), age
