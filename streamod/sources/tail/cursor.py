@@ -172,9 +172,10 @@ class Cursor:
         unread = self._framing.unread
         start, in_tail = self.offset - unread, len(self.tail) - unread
         first = found.peek(0, min(start, MAX_LINE_BYTES))
+        rest = found.blocks(len(first), start, BLOCK_BYTES)
         if not first.startswith(self.head[:start]):  # rotated this very moment
-            first = self.head[:start]
-        self._framing.start(reader, found, first, start)
+            first, rest = self.head[:start], iter(())
+        self._framing.start(reader, found, start, first, rest)
         self._framing.feed(reader, self.tail[in_tail:] if in_tail >= 0 else found.peek(start, unread))
 
     def _read_packed(self) -> tuple[bytes, bool]:

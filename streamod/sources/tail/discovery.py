@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
+from io import BufferedIOBase
 from pathlib import Path
 
 from streamod.core.errors import cause_of
@@ -58,10 +59,20 @@ class FileInfo:
         return False
 
     def peek(self, offset: int, size: int) -> bytes:
-        with suppress(*READ_ERRORS), gzip.open(self.path) if self.compressed else self.path.open("rb") as file:
+        with suppress(*READ_ERRORS), self._open() as file:
             file.seek(offset)
             return file.read(size)
         return b""
+
+    def blocks(self, start: int, end: int, size: int) -> Iterator[bytes]:
+        """The content from `start` to `end`, as far as it can be read."""
+        with suppress(*READ_ERRORS), self._open() as file:
+            file.seek(start)
+            while data := file.read(min(size, end - file.tell())):
+                yield data
+
+    def _open(self) -> BufferedIOBase:
+        return gzip.open(self.path) if self.compressed else self.path.open("rb")
 
 
 def discover(patterns: Sequence[Path], known: Iterable[str] = ()) -> list[FileInfo]:

@@ -1,13 +1,13 @@
 """Passes one file's bytes to the line reader, and lets a later run resume at any offset."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from streamod.formats import FORMATS
 from streamod.formats.reader import LineReader, Stream
 from streamod.formats.recognise import format_of_lines, format_of_path
 from streamod.sources.tail.discovery import FileInfo
-
-_PRIMED_FORMATS = ("csv", "jsonl")  # whose first lines say how to read the later ones
 
 
 class Framing:
@@ -24,21 +24,27 @@ class Framing:
     def started(self) -> bool:
         return self._stream is not None
 
-    def start(self, reader: LineReader, found: FileInfo, first: bytes, at: int) -> None:
-        """Comes to where it would be after `at` bytes. `first` is how those begin. The reader must be flushed."""
+    def start(self, reader: LineReader, found: FileInfo, at: int, first: bytes, rest: Iterable[bytes]) -> None:
+        """Brings the decoder to its state after `at` bytes, which are `first` and `rest`. The reader must be flushed.
+
+        For most formats `first` is enough. `rest` is read only where a later header may have replaced the first.
+        """
         stream = self._stream = Stream(str(found.path), format_of_path(Path(found.family)))
         self._encoding = reader.encoding
         if at:
             self.feed(reader, first)
             is_all = at == len(first) and not stream.partial
+            format = reader.format or stream.format or format_of_lines(b"".join(stream.whole), last=False) or "csv"
+            if not _needs_first_lines(format):
+                stream.whole.clear()
+            _discard_samples(reader)
+            if stream.decoder and stream.decoder.has_sections:
+                for data in rest:
+                    self.feed(reader, data)
+                    _discard_samples(reader)
             stream.partial = bytearray()
             if stream.recoder:  # it keeps the byte order, but not half a character
                 stream.recoder.setstate((b"", stream.recoder.getstate()[1]))
-            whole = b"".join(stream.whole)
-            if (reader.format or stream.format or format_of_lines(whole, last=False) or "csv") not in _PRIMED_FORMATS:
-                stream.whole.clear()
-            for _ in reader.flush():  # these samples are old: only the header and the roles are wanted
-                pass
             if not is_all or not stream.begun:
                 stream.whole.clear()
             if stream.records:
@@ -68,3 +74,13 @@ class Framing:
             unread = len(text.decode().encode(self._encoding, "replace")) - len("".encode(self._encoding))
             unread += len(stream.recoder.getstate()[0])
         return {"line": self._line and stream.line, "unread": unread, "overlong": stream.overlong}
+
+
+def _needs_first_lines(format: str) -> bool:
+    """Whether they say how to read the later ones: a header does, and so do the roles of JSON's fields."""
+    return format == "jsonl" or (format != "parquet" and FORMATS.load(format).has_header)
+
+
+def _discard_samples(reader: LineReader) -> None:
+    for _ in reader.flush():
+        pass
