@@ -8,10 +8,9 @@ import numpy as np
 
 from streamod.config.model import Config
 from streamod.core.alert import Alert
-from streamod.core.batch import Samples
 from streamod.core.report import Report
 from streamod.evaluation.inputs import Range, replayable
-from streamod.evaluation.labelling import Labelling, mention_answers, without_answers
+from streamod.evaluation.labelling import Labelling
 from streamod.evaluation.recorder import Recorder
 from streamod.evaluation.replay import Progress, Replay
 from streamod.evaluation.result import Backtest
@@ -36,17 +35,11 @@ def run_backtest(
     on_alerts: Callable[[list[Alert]], None] | None = None,
 ) -> Backtest:
     """`on_alerts` gets what `run` would have sent, in the same order."""
-    answers = set[str]()
-    sources = without_answers(replayable(config.sources, request.range), answers)
-    labelling = Labelling(request.labels, sources) if request.labels else None
-    sources = labelling.sources if labelling else sources
+    labelling = Labelling(request.labels, replayable(config.sources, request.range))
+    sources = labelling.sources
     engine, replay = build_engine(config.model_copy(update={"sources": sources})), Replay(sources, progress)
-    keep_rows = request.keep or labelling is not None
+    keep_rows = request.keep or bool(request.labels)
     recorders = {each.name: Recorder(each, request.top, keep_rows, request.keep) for each in config.detectors}
-
-    def on_samples(samples: Samples) -> None:
-        if labelling:
-            labelling.add(samples)
 
     def on_report(report: Report) -> None:
         for scored in report.scored:
@@ -58,19 +51,19 @@ def run_backtest(
         if on_alerts:
             on_alerts(report.alerts)
 
-    replay.run(engine, on_samples, on_report)
-    mention_answers(answers, labelling is not None)
+    replay.run(engine, labelling.add, on_report)
+    labelling.mention_answers()
     days = days_covered(each.series_index.spans() for each in recorders.values())
     days = days or days_covered([np.array([[replay.start, replay.end]])])
     results = [recorder.result(days) for recorder in recorders.values()]
-    if labelling and not any(result.traces for result in results):
+    if request.labels and not any(result.traces for result in results):
         log.warning("the labels were not used, since no detector scored a series")
-    elif labelling:
+    elif request.labels:
         truth = labelling.truth([trace.series for each in results for trace in each.traces], replay.start, replay.end)
         for result in results:
             if result.traces:
                 evaluate(result, truth)
         if not any(each.measures and each.measures.events.found + each.measures.events.missed for each in results):
             log.warning("no labelled anomaly lies in the judged rows; the first rows of each series are for learning")
-    totals = replay.samples, len(engine.table.ids), replay.rejected
+    totals = replay.samples, len(engine.table.ids), replay.totals.rejected_by_reason()
     return Backtest(replay.inputs, replay.start, replay.end, days, *totals, results, replay.complete)

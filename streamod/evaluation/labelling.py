@@ -1,7 +1,7 @@
 """What `--labels` names: a file of windows, or a column of the input."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from streamod.core.batch import Samples
@@ -17,22 +17,17 @@ _FILE_ENDINGS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".gz", ".
 log = logging.getLogger(__name__)
 
 
-def without_answers(sources: Iterable[SourceSettings], found: set[str]) -> list[SourceSettings]:
-    """Sources that leave out columns such as `is_anomaly`, and add their names to `found` as they read."""
-    return [each.without_answers(found) if isinstance(each, FieldOptions) else each for each in sources]
-
-
-def mention_answers(found: Iterable[str], labelled: bool) -> None:
-    for name in sorted(found):
-        advice = "to score it, list it under --values" if labelled else f"to judge by it, give --labels {name}"
-        log.info("%s", printable(f"left out the column {name!r}, which seems to hold the answers; {advice}"))
-
-
 class Labelling:
-    def __init__(self, given: str, sources: Sequence[SourceSettings]) -> None:
+    """Its `sources` hide the label column from the detectors, and any column like `is_anomaly` too."""
+
+    def __init__(self, given: str | None, sources: Sequence[SourceSettings]) -> None:
         """Reads a file at once, so that a mistake in it shows before a long replay."""
+        self._given, self._answers = given, set[str]()
         self.column: str | None = None
-        self.sources = list(sources)
+        sources = [each.without_answers(self._answers) if isinstance(each, FieldOptions) else each for each in sources]
+        self.sources = sources
+        if not given:
+            return
         self._rows = LabelColumn()
         fields = next((source for source in list[object](sources) if isinstance(source, FieldOptions)), None)
         if Path(given).exists() and not Path(given).is_dir():
@@ -46,6 +41,13 @@ class Labelling:
     def add(self, samples: Samples) -> None:
         if self.column:
             self._rows.add(samples)
+
+    def mention_answers(self) -> list[str]:
+        """Logs and returns the names of the columns that were left out because they seem to hold labels."""
+        for name in (names := sorted(self._answers)):
+            advice = "to score it, list it under --values" if self._given else f"to judge by it, give --labels {name}"
+            log.info("%s", printable(f"left out the column {name!r}, which seems to hold the answers; {advice}"))
+        return names
 
     def truth(self, watched: Sequence[Series], start: float, end: float) -> Truth:
         """Once the input, which ran from `start` to `end`, has been read."""

@@ -16,7 +16,7 @@ NAB_FALSE_ALERT = 0.11  # its cost, where a missed window costs 1 and the earlie
 
 
 def learning_rows(labels: Indices) -> int:
-    """Those with a negative label, which stands for none; else NAB's probation of 15%, and at most 750."""
+    """Counts the unlabelled (negative) rows. With none, it is NAB's probation: 15%, and at most 750."""
     return int(np.count_nonzero(labels < 0)) or min(int(0.15 * len(labels)), 750)
 
 

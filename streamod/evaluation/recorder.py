@@ -2,6 +2,7 @@
 
 import heapq
 from collections import Counter
+from operator import attrgetter
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from streamod.core.series import Series
 from streamod.detectors.base import DetectorSettings
 from streamod.evaluation.result import RAISED, DetectorResult, Incident, NoisySeries, TopSample, Trace
 from streamod.evaluation.series_index import SeriesIndex, group_rows
+
+_firing_order = attrgetter("fired_at")
 
 
 class Recorder:
@@ -96,10 +99,8 @@ class Recorder:
         parts = {name: np.split(np.concatenate(self._columns.pop(name))[order], starts) for name in list(self._columns)}
         unkept = dict.fromkeys(("values", "expected", "lower", "upper"), np.empty(0)) | {"features": self._features}
         return [
-            Trace(
-                self.series_index.series(number), **unkept | {name: columns[number] for name, columns in parts.items()}
-            )  # type: ignore[arg-type]
-            for number in range(len(self.series_index.numbers))
+            Trace(series, **unkept | {name: columns[number] for name, columns in parts.items()})  # type: ignore[arg-type]
+            for number, series in enumerate(self.series_index.series())
         ]
 
 
@@ -110,7 +111,3 @@ def worst_incidents(incidents: list[Incident], count: int) -> list[Incident]:
         return -(incident.worst.score if incident.worst.score > 0 else 0), incident.fired_at
 
     return sorted(heapq.nsmallest(count, incidents, key=rank), key=_firing_order)
-
-
-def _firing_order(incident: Incident) -> float:
-    return incident.fired_at

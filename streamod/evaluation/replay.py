@@ -2,7 +2,6 @@
 
 import logging
 import threading
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
@@ -27,7 +26,7 @@ class Replay:
         self._sources = sources
         self._progress = progress
         self._status = Status()
-        self._totals = RunTotals(self._status)
+        self.totals = RunTotals(self._status)
         self.inputs: list[str] = []
         self.complete = True
         self.start, self.end = np.inf, -np.inf
@@ -35,13 +34,6 @@ class Replay:
     @property
     def samples(self) -> int:
         return self._status.samples.total()
-
-    @property
-    def rejected(self) -> dict[str, int]:
-        by_reason = Counter[str]()
-        for (_, reason), count in self._status.rejected.items():
-            by_reason[reason] += count
-        return dict(by_reason.most_common())
 
     def run(self, engine: Engine, on_samples: Callable[[Samples], None], on_report: Callable[[Report], None]) -> None:
         """The sources parse on threads of their own meanwhile. History that is only learned does not count."""
@@ -58,7 +50,7 @@ class Replay:
                 publish(report)
 
         def publish(report: Report) -> None:
-            self._totals.count("", report)
+            self.totals.count("", report)
             on_report(report)
 
         with closing(Intake(handle, threading.Event())) as intake:
@@ -74,7 +66,7 @@ class Replay:
             self.complete = not any(feed.failed for feed in intake.feeds.values())
         publish(engine.finish())
         if not self.samples:
-            cause = self._totals.first_rejection or ("the input is empty" if self.complete else "")
+            cause = self.totals.first_rejection or ("the input is empty" if self.complete else "")
             raise InputError(": ".join(filter(None, ["no sample could be read", cause])))
         for diagnostic in engine.diagnostics():
             log.warning("%s", printable(diagnostic))

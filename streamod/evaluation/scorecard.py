@@ -1,4 +1,4 @@
-"""Judges a detector's alerts and scores on all its series at once."""
+"""Measures a detector's alerts and scores against the labels, on all its series at once."""
 
 from collections.abc import Sequence
 
@@ -11,14 +11,14 @@ from streamod.evaluation.result import DetectorResult, Measures, Window, rows_at
 from streamod.evaluation.series_groups import SeriesGroup, group_series
 from streamod.evaluation.truth import Truth
 
-_GAP = 2 * TOLERANCE + 1  # normal rows between two subjects, which keep their events apart
+_GAP = 2 * TOLERANCE + 1  # normal rows between two groups, which keep their events apart
 
 
 class Scorecard:
-    """Puts the subjects' rows end to end, so that a set of alerts is a list of row numbers."""
+    """Concatenates the groups' rows, so that a set of alerts is a list of row numbers."""
 
     def __init__(self, groups: Sequence[SeriesGroup], parts: Sequence[tuple[int, int]] | None = None) -> None:
-        """`parts` are the rows of each to judge, by default all after learning. An event counts where it ends."""
+        """`parts` are each group's rows to judge, by default all after learning. An event counts where it ends."""
         self._groups = groups
         self.starts = np.cumsum([0, *(len(each.times) + _GAP for each in groups)])
         self._judged = np.zeros(self.starts[-1], bool)

@@ -1,4 +1,4 @@
-"""Lays labels over the rows that a detector judged."""
+"""Groups the series that share their ground truth, and gives each of their rows a label."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The series that a detector has met, and the rows of each."""
+"""Numbers the series that a detector has scored, and groups rows by series."""
 
 from collections.abc import Iterable
 
@@ -11,15 +11,16 @@ from streamod.evaluation.result import DAY
 
 
 class SeriesIndex:
-    """Numbers series for good, since a detector's slots are used again."""
+    """Gives each series a permanent number, since a detector reuses its slots."""
 
     def __init__(self) -> None:
         self.numbers = Slots()
         self._by_slot = State(number=np.int32)  # plus 1, or 0 for a slot that is new
         self._first, self._last = np.empty(0), np.empty(0)
 
-    def series(self, number: int) -> Series:
-        return Series.from_key(self.numbers.keys[number])
+    def series(self) -> list[Series]:
+        """In the order of their numbers."""
+        return list(map(Series.from_key, self.numbers.keys))
 
     def enter(self, scored: Scored) -> Ids:
         """The number of each row's series."""

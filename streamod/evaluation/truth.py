@@ -1,4 +1,4 @@
-"""What labels say, and which series they say it of."""
+"""The ground truth of a backtest: the labelled anomalies, and the series that each applies to."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from streamod.evaluation.series_index import group_rows
 
 
 class Annotation(NamedTuple):
-    """Labels for the series that have this name, if one is given, and that do not differ in these labels."""
+    """The anomalies of the series that match `about`: in name, if it has one, and in the labels that both have."""
 
     about: Series
     windows: Floats  # the start and end of each anomaly
@@ -30,7 +30,7 @@ class Truth:
         self._indexes: dict[tuple[tuple[str, ...], ...], dict[tuple[str, ...], list[int]]] = {}
 
     def about(self, series: Series) -> tuple[int, ...]:
-        """The numbers of the claims that apply. What a transform made of labelled rows takes all their labels."""
+        """Returns the annotations that apply, by number. A series made from labelled rows takes all of theirs."""
         found = []
         for keys in self._by_keys:
             shared = tuple(key for key in keys if key in series.labels)

@@ -11,7 +11,7 @@ from streamod.core.report import Report
 from streamod.core.status import Status
 from streamod.core.text import plural
 
-OLD_SECONDS = 3600.0  # an incident that ended longer ago is no news
+OLD_SECONDS = 3600.0  # nobody is notified of an incident that ended longer ago
 LONGEST_HOLD = 300.0  # seconds, in case the source never catches up
 MOST_HELD = 100_000  # incidents; past it the oldest are sent
 _CHECKPOINT_DELAY = 600.0  # how late the next checkpoint may be, which bounds when a crash came
@@ -26,9 +26,9 @@ class _Held:
 
 
 class Backlog:
-    """Until a source first catches up, an incident that began over an hour ago waits to show how it went on.
+    """Until a source first catches up, the lines of an incident that began over an hour ago are held back.
 
-    If it also ended that long ago, it is left out. Otherwise all of its lines are sent, in order.
+    If the incident also ended that long ago, it is left out. Otherwise all of its lines are sent, in order.
     """
 
     def __init__(self, status: Status) -> None:
@@ -41,7 +41,7 @@ class Backlog:
         self._left_out.setdefault(source, 0)
 
     def end(self, source: str) -> bool:
-        """The source has caught up, so the next `sift` lets its incidents go. Returns whether any was left out."""
+        """The source has caught up, so the next `filter` releases its incidents. Returns whether any was left out."""
         if count := self._left_out.pop(source, 0):
             incidents = plural(count, "incident")
             log.info(
@@ -62,7 +62,7 @@ class Backlog:
         return alert.id in self._held
 
     def filter(self, source: str, report: Report) -> Report:
-        """The report as notifiers should have it."""
+        """Returns the alerts to send to the notifiers now."""
         if not (self._held or source in self._left_out):
             return report
         notified = [line for alert in report.alerts for line in self._pass(source, alert)]

@@ -28,11 +28,11 @@ log = logging.getLogger(__name__)
 
 
 class Delivery:
-    """A full queue holds the engine back while the sink is making progress.
+    """A full queue applies backpressure to the engine while the sink is making progress.
 
     Once the sink is stuck, a live run drops what does not fit, so that detection and other sinks go on.
     Alerts have room of their own, which scores cannot take.
-    A replay has time, and waits until it is told to stop.
+    A replay drops nothing, and waits until it is told to stop.
     """
 
     def __init__(self, name: str, sink: Sink, status: Status, stopping: threading.Event, live: bool) -> None:
@@ -80,7 +80,7 @@ class Delivery:
             self._changed.notify_all()
 
     def request_state(self) -> "Future[Any]":
-        """What the sink saves once it has been sent everything offered so far, and nothing later."""
+        """Asks for the sink's state after it has been sent everything offered so far, and nothing later."""
         with self._changed:
             self._state_request = len(self._waiting), Future()
             self._changed.notify_all()
@@ -92,7 +92,7 @@ class Delivery:
             return alerts[self.sink.alerts_written :]
 
     def note_if_behind(self) -> None:
-        """The sink's own thread cannot say that it is stuck."""
+        """Reports a stuck sink. The engine's thread calls this, since the sink's own is blocked."""
         with self._changed:
             if self.overdue_by <= STUCK_SECONDS:
                 return
@@ -124,7 +124,7 @@ class Delivery:
             self._changed.notify_all()
 
     def close(self, reloading: bool = False) -> None:
-        """If it gives up on the sink, `undelivered` has the alerts. They are lost only if nothing will keep them."""
+        """If the sink stays stuck, `undelivered` has its alerts, which are lost unless they will be saved."""
         if reloading:
             self.sink.begin_reload()
         self.begin_closing()

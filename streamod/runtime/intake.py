@@ -35,7 +35,7 @@ class Tick(NamedTuple):
     now: float
 
 
-Event = Delivered | Tick | Callable[[], None]  # a call is a feed's change of state, in its place among its samples
+Event = Delivered | Tick | Callable[[], None]  # a callable changes a feed's state, in order with its samples
 
 
 class Intake:
@@ -89,14 +89,14 @@ class Intake:
             self._handle(event)
         elif event:
             event()
-        for feed in self.feeds.values():  # one that has failed is silent, which must show while the others go on
+        for feed in self.feeds.values():  # a failed source still gets ticks, so that its silence is reported
             if feed.failed and feed.source.live and not feed.running and (tick := feed.due_tick(wall_clock())):
                 self._handle(tick)
 
     def positions(self) -> dict[str, Any]:
-        """Where each source stands. The engine has had everything before that, and gets no more until `pump`."""
+        """Returns each source's position. The engine has had all input before it, and no more until `pump`."""
         resumable = [feed for feed in self.feeds.values() if feed.source.resumable]
-        resume = threading.Event()  # a new one each time, so that a source cannot sleep through its turn
+        resume = threading.Event()  # a new event each time, so that a source cannot miss the signal
         for feed in resumable:
             feed.resume = resume
         while any(feed.running and not feed.paused for feed in resumable):
@@ -126,7 +126,7 @@ class SourceFeed:
         self.source = settings.open()
         self.health = SourceHealth(printable(self.source.description))
         self.stopping = threading.Event()
-        self.resume = threading.Event()  # while it is clear, the source stops at its next point of rest
+        self.resume = threading.Event()  # while it is clear, the source pauses at its next `at_rest`
         self.started = self.resumed = self.running = self.paused = self.failed = self.keeps_position = False
         self.exhausted = False  # whether its input ended of itself
         self._events = events

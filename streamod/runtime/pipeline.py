@@ -122,10 +122,10 @@ class Pipeline:
             if self._reloading.is_set():
                 self._reloading.clear()
                 self._reload()
-                gc.collect()  # the engine that lost its place refers to itself, and may be large
+                gc.collect()  # the discarded engine has reference cycles, and may be large
             elif self._writer and (self._checkpoint_wanted or self._writer.is_due(self._checkpoint_interval)):
                 self._write_checkpoint()
-        if not (self._writer and self._stopping.is_set()):  # else what waits is saved, and goes on waiting
+        if not (self._writer and self._stopping.is_set()):  # else open windows and joins go into the checkpoint
             self._publish("", self._state.engine.finish())
 
     def _handle(self, event: Delivered | Tick) -> None:
@@ -148,7 +148,7 @@ class Pipeline:
         return self._config.state.interval if self._config.state else math.inf
 
     def _checkpoint(self, copy: bool) -> Checkpoint:
-        """It needs a `copy` if the run goes on meanwhile."""
+        """`copy` is needed if the run goes on while the checkpoint is written."""
         checkpoint = Checkpoint({"sources": self._intake.positions()})
         checkpoint.facts["backlog"] = self._sinks.backlog.save(self._checkpoint_interval if copy else None)
         self._state.save(checkpoint, copy)

@@ -14,7 +14,7 @@ from streamod.core.status import Status
 from streamod.core.text import plural
 from streamod.runtime.backlog import Backlog
 from streamod.runtime.delivery import Delivery
-from streamod.runtime.sink_state import Entry, completed, match
+from streamod.runtime.sink_state import Entry, match, with_defaults
 from streamod.sinks.base import SinkSettings
 
 ANSWER_SECONDS = 3.0  # how long a checkpoint waits for a sink that is stuck
@@ -27,7 +27,7 @@ class SinkGroup:
         self._status = status
         self._stopping = stopping
         self._open: dict[str, tuple[SinkSettings, Delivery]] = {}
-        self._saved: dict[str, Entry] = {}  # the latest word of each open sink, under its `state_key`
+        self._saved: dict[str, Entry] = {}  # the latest state of each open sink, under its `state_key`
         self._unmatched: dict[str, Entry] = {}  # and of each that was open before the restart or reload
         self._new: set[str] = set()  # the names of those that opened with no saved state
         self._failed = False
@@ -48,7 +48,7 @@ class SinkGroup:
         return any(settings.notifies for settings, _ in self._open.values())
 
     def restore(self, saved: dict[str, Entry]) -> None:
-        self._unmatched = {key: completed(entry) for key, entry in saved.items()}
+        self._unmatched = {key: with_defaults(entry) for key, entry in saved.items()}
 
     def connect(self, wanted: Sequence[SinkSettings], live: bool) -> None:
         """Closes the sinks that are not wanted as they are, and opens those that are missing."""
@@ -64,12 +64,12 @@ class SinkGroup:
             self._open[settings.name] = settings, self._start(settings, keys.get(settings.name), live)
 
     def commit(self, open_incidents: Callable[[], Iterable[Alert]]) -> None:
-        """The sinks that are open now will stay. New ones that show what is open are told of it."""
+        """Makes the open sinks final. It drops unmatched state, and sends new sinks the open incidents."""
         for name, entry in self._unmatched.items():
             if lost := _pending_alerts(entry):
                 self._status.dropped[name] += lost
                 log.error("the former sink %s has left the config, and drops %s", name, plural(lost, "waiting alert"))
-        self._unmatched = {}  # what a sink that has left knew would be out of date if it came back
+        self._unmatched = {}  # a removed sink's state would be out of date if it came back
         for name in self._new & self._open.keys():
             settings, delivery = self._open[name]
             if delivery.sink.needs_open_incidents:
@@ -87,7 +87,7 @@ class SinkGroup:
             delivery.note_if_behind()
 
     def request_state(self) -> Callable[[], dict[str, Any]]:
-        """A call, for another thread, that gives what the sinks must not lose of all that was offered until now."""
+        """Returns a function, for another thread, that waits for the sinks' state as of this moment."""
         requests = [(settings, delivery, delivery.request_state()) for settings, delivery in self._open.values()]
 
         def answers() -> dict[str, Any]:
@@ -95,7 +95,7 @@ class SinkGroup:
             for settings, delivery, answer in requests:
                 while not answer.done() and delivery.overdue_by < ANSWER_SECONDS and time.monotonic() < deadline:
                     wait([answer], 0.1)
-                # Before the last look at the answer, since a sink that has answered goes on to later reports.
+                # Read these first, since a sink that has answered goes on to later reports.
                 state, rows = self._fallback_state(settings, delivery), delivery.rows_before_request()
                 try:
                     self._note(settings, answer.result(0), [])

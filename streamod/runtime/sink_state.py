@@ -12,15 +12,15 @@ from streamod.sinks.base import SinkSettings
 Entry = dict[str, Any]  # what a checkpoint holds of one sink
 
 
-def completed(entry: Entry) -> Entry:
-    """Early checkpoints know a notifier's servers only as logs show them, in the keys of its state."""
+def with_defaults(entry: Entry) -> Entry:
+    """Fills in keys that the oldest checkpoints lack. They name a notifier's servers only in its state."""
     outboxes = (entry["state"] or {}) if entry["type"] in ("webhook", "alertmanager") else {}
     waiting = min(map(len, outboxes.values()), default=0)
     return {"destinations": list(outboxes), "credentials": None, "waiting": waiting} | entry
 
 
 def match(sinks: Sequence[SinkSettings], saved: Mapping[str, Entry]) -> dict[str, str]:
-    """The key in `saved` for each sink's name, by the surest sign first. It never chooses between equal claims."""
+    """Maps each sink's name to its key in `saved`, by the surest rule first. An ambiguous match is skipped."""
     found, left = dict[str, str](), dict(saved)
 
     def same_receiver(sink: SinkSettings, key: str) -> bool:
@@ -33,7 +33,7 @@ def match(sinks: Sequence[SinkSettings], saved: Mapping[str, Entry]) -> dict[str
         return sink.state_key == key and not re.fullmatch(rf"{re.escape(sink.type)}(_\d+)?", key)
 
     def same_place(sink: SinkSettings, key: str) -> bool:
-        """As when a URL is corrected. It is no sign if unknown sinks of that type came or went too."""
+        """Matches by default name, as when a URL is corrected, unless other sinks of that type came or went."""
         return sink.state_key == key and {each for each in left if left[each]["type"] == sink.type} == {
             each.state_key for each in sinks if each.type == sink.type and each.name not in found
         }

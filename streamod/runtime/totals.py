@@ -62,16 +62,20 @@ class RunTotals:
                 log.warning("%s%s", message, f" (and {unshown:,} more like it since the last)" if unshown else "")
             self._unshown[kind] += size - len(messages)
 
+    def rejected_by_reason(self) -> dict[str, int]:
+        """The most frequent reason comes first."""
+        by_reason = Counter[str]()
+        for (_, reason), count in self._status.rejected.items():
+            by_reason[reason] += count
+        return dict(by_reason.most_common())
+
     def summary(self) -> str:
         status = self._status
         parts = [f"{plural(status.samples.total(), 'sample')} in {status.series:,} series"]
         parts.append(plural(status.incidents.total(), "incident"))
-        if status.rejected.total():
-            by_reason = Counter[str]()
-            for (_, reason), count in status.rejected.items():
-                by_reason[reason] += count
-            reasons = ", ".join(f"{count:,} {reason}" for reason, count in by_reason.most_common())
-            parts.append(f"{by_reason.total():,} rejected ({reasons})")
+        if rejected := status.rejected.total():
+            reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.rejected_by_reason().items())
+            parts.append(f"{rejected:,} rejected ({reasons})")
         if status.old_incidents:
             parts.append(f"{plural(status.old_incidents, 'old incident')} not notified")
         parts += (f"{count:,} dropped by the sink {sink}" for sink, count in status.dropped.items() if count)

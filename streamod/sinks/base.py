@@ -12,11 +12,11 @@ from streamod.core.status import Status
 
 
 class Sink(ABC):
-    """Its constructor opens what it needs. After that it is called from one thread of its own."""
+    """A sink opens what it needs in its constructor. After that, one thread of its own calls it."""
 
     wants_scores: ClassVar[bool] = False
     delivers_later: ClassVar[bool] = False  # `send` only queues, so the sink notes its own successes in Status
-    needs_open_incidents: ClassVar[bool] = False  # it shows what is open, so must hear of what began before it came
+    needs_open_incidents: ClassVar[bool] = False  # when it is added, it is sent the incidents that are open
     saves_while_sending: ClassVar[bool] = False  # `save` never waits, and may be called while a send is stuck
     ends_with_reader: ClassVar[bool] = False  # a broken pipe ends the run quietly, as in `streamod run | head -1`
     description: str = ""  # logged at start-up
@@ -24,14 +24,14 @@ class Sink(ABC):
 
     @abstractmethod
     def send(self, reports: Sequence[Report]) -> None:
-        """Takes everything that has been waiting. If it raises, all but `alerts_written` count as dropped."""
+        """Takes all queued reports. If it raises, they count as dropped, but for the first `alerts_written`."""
 
     def save(self) -> Any:
-        """What a restart must not lose, as values that JSON can hold. Called between sends, or after `close`."""
+        """Returns the sink's state for a checkpoint, as JSON values. Called between sends, or after `close`."""
         return None
 
     def restore(self, saved: Any) -> None:  # noqa: B027
-        """Takes what `save` gave in a sink of the same type, before the first send."""
+        """Takes the state that a sink of the same type saved. Called before the first send."""
 
     @property
     def waiting(self) -> int:
@@ -39,28 +39,28 @@ class Sink(ABC):
         return 0
 
     def begin_reload(self) -> None:  # noqa: B027
-        """A reload is about to close it. What it still holds then is saved, and is not for it to count as lost."""
+        """Called before a reload closes the sink. Its undelivered alerts will be saved, so they are not lost."""
 
     def shorten_close(self) -> None:  # noqa: B027
-        """A signal has arrived, so `close` must end within seconds. This alone is called from another thread."""
+        """Called after a signal, when `close` must end within seconds. Only this is called from another thread."""
 
     def close(self) -> None:  # noqa: B027
-        """Delivers what it still holds, and gives back what the constructor took. It raises if results were lost."""
+        """Delivers what the sink still holds, and releases its resources. It raises if results were lost."""
 
 
 class SinkSettings(Component):
-    notifies: ClassVar[bool] = False  # it calls on a person, so is spared the old incidents of a backlog
+    notifies: ClassVar[bool] = False  # it notifies people, so it is not sent the old incidents of a backlog
 
     name: str = ""
     """What logs and metrics call this sink. The default is its type."""
 
     @property
     def state_key(self) -> str:
-        """What its saved state is filed under."""
+        """The key of the sink's state in a checkpoint."""
         return self.name
 
     def destinations(self) -> list[str]:
-        """Where its results go, free of secrets. Its saved state follows these when the config changes."""
+        """Where the results go, without secrets. Saved state is matched by these when the config changes."""
         return []
 
     def credentials(self) -> str:
@@ -68,7 +68,7 @@ class SinkSettings(Component):
         return ""
 
     def shown_destinations(self) -> list[str]:
-        """As logs name them, which is all that early checkpoints know of them."""
+        """The destinations as logs show them. The oldest checkpoints record only these."""
         return []
 
     @abstractmethod

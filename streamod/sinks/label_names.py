@@ -8,7 +8,7 @@ from streamod.sinks.score_table import exported_name
 
 
 def exported_labels(labels: Mapping[str, str], reserved: tuple[str, ...]) -> dict[str, str]:
-    """Without the empty ones, which those programs take for absent.
+    """Leaves out empty labels, which those programs treat as absent.
 
     >>> exported_labels({"k8s.pod": "a", "5xx": "b", "__meta": "c", "severity": "d", "zone": ""}, ("severity",))
     {'k8s_pod': 'a', '_5xx': 'b', 'exported___meta': 'c', 'exported_severity': 'd'}
@@ -19,7 +19,7 @@ def exported_labels(labels: Mapping[str, str], reserved: tuple[str, ...]) -> dic
 
 @lru_cache(maxsize=1024)
 def _exported_names(labels: tuple[str, ...], reserved: Collection[str]) -> list[str]:
-    """A label that is fine as it is never gives up its name to one that had to change."""
+    """When two names collide, the label that was already valid keeps its name."""
     kept = {label for label in labels if label == _valid_name(label) and label not in reserved}
     taken, names = {*kept, *reserved}, []
     for label in labels:

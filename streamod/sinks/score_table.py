@@ -71,7 +71,7 @@ class ScoreTable:
 
 
 class _LabelCache:
-    """The text columns of each slot, worked out once."""
+    """Caches the name and label columns of each slot, so that a series' key is parsed once."""
 
     def __init__(self, keys: list[bytes], table: ScoreTable, detector: str) -> None:
         self.keys = keys
@@ -85,7 +85,7 @@ class _LabelCache:
         return self._frame.height > 2 * len(self.keys) + 1000
 
     def follow(self, keys: list[bytes]) -> None:
-        """Another list means that slots may have changed hands."""
+        """A new list of keys means that slots may have been reused, so those whose key changed are dropped."""
         if keys is not self.keys:
             rows = self._rows["row"]
             same = np.fromiter(map(operator.eq, self.keys, keys), bool)[: len(rows)]

@@ -1,4 +1,4 @@
-"""One bucket in one micro-batch: its engine is restored, given the parcels, and saved again."""
+"""Runs one bucket for one micro-batch: its engine is restored, given the samples, and saved again."""
 
 import io
 import pickle
@@ -113,5 +113,5 @@ def require_same_buckets(before: int, now: int) -> None:
 
 
 def _has_backlog(stats: list[ReaderStats]) -> bool:
-    """Whether the micro-batch had no room for more, so that a quiet series may only be waiting for its turn."""
+    """Whether the micro-batch was full. If so, a series that looks silent may have samples in the backlog."""
     return sum(each.load for each in stats) + max((each.largest for each in stats), default=0.0) >= _FULL

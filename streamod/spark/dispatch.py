@@ -75,11 +75,11 @@ class Dispatch:
         self.totals.count(self._source, report)
 
     def save(self, closed: bool = False) -> dict[str, Any]:
-        """What is still to be delivered or renewed, once the sinks have had everything that was sent."""
+        """Returns the alerts still to be delivered or renewed, once the sinks have had all that was sent."""
         sinks = self.sinks.saved() if closed else self.sinks.request_state()()
         return {"sinks": sinks, "outages": self._outages.saved}
 
 
 def _interleaved(summaries: Sequence[BucketSummary]) -> Iterable[Alert]:
-    """By time, as far as that keeps each bucket's own order."""
+    """Merges the buckets' alerts by time, and keeps each bucket's own order."""
     return heapq.merge(*(summary.alerts for summary in summaries), key=attrgetter("time"))

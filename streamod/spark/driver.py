@@ -104,7 +104,7 @@ class Driver:
 
     def _follow(self, session: "SparkSession", results: "DataFrame", streams: list[Stream]) -> None:
         launch, status = self._launch, self._dispatch.status
-        if launch.once:  # buckets always ask to be woken, which would go on for ever
+        if launch.once:  # buckets always set a timeout, so empty micro-batches would never end
             session.conf.set("spark.sql.streaming.noDataMicroBatches.enabled", False)
         trigger = (
             {"availableNow": True} if launch.once else {"processingTime": f"{launch.interval * 1000:.0f} milliseconds"}

@@ -44,7 +44,7 @@ class Job:
 
     @property
     def activity_step(self) -> float | None:
-        """None unless a detector asks when sources spoke."""
+        """The resolution, in seconds, at which `silence` needs a source's sample times; None without it."""
         waits = [each.after or SHORTEST_PATIENCE for each in self.detectors if isinstance(each, SilenceSettings)]
         return min(waits) / STEPS_PER_PATIENCE if waits else None
 
@@ -86,7 +86,7 @@ def load_training(config: Config, job: Job) -> TrainingData:
                 training[index, bucket].append(pickle.loads(packed))
                 if (size := size + len(packed)) > MOST_TRAINING_BYTES:
                     raise ConfigError(f"detectors[{index}].train: on Spark, training takes about 14 million samples")
-            assemble(config.model_copy(update={"detectors": [detector]}))  # refuses a file that teaches nothing
+            assemble(config.model_copy(update={"detectors": [detector]}))  # refuses a file with no matching sample
     return dict(training)
 
 

@@ -1,7 +1,7 @@
 """The keys under which Spark knows buckets.
 
 Spark puts a key into the partition that its Murmur3 hash names. Plain bucket numbers collide: of 0 to 3, three share
-one of four partitions. So a bucket's key is the number whose hash is the bucket's own, and buckets are dealt in turn.
+one of four partitions. So a bucket's key is the number whose hash is the bucket's, which spreads them round-robin.
 """
 
 from functools import cache

@@ -30,7 +30,7 @@ class _Colocation(NamedTuple):
     match: Selector
     names: Collection[str] | None  # the metrics that it joins; None if it keeps metrics apart
     by: Collection[str] | None  # the labels that the series of a group share; None for all
-    but: Collection[str] = ()  # save for these
+    but: Collection[str] = ()  # labels that may differ all the same
 
     def takes(self, series: Series) -> bool:
         return (self.names is None or series.name in self.names) and self.match.matches(series)
@@ -39,19 +39,19 @@ class _Colocation(NamedTuple):
 class Placement:
     """A series is placed by its labels, so that joining metrics on equal labels moves none.
 
-    One that some stage groups is placed by only the labels that all such stages keep. What they make has those
-    labels too, so a chain of them stays in one bucket.
+    A series that a stage groups is placed by only the labels that all such stages keep. Their outputs have those
+    labels too, so a chain of stages stays in one bucket.
     """
 
     def __init__(self, config: Config, buckets: int) -> None:
         self.buckets = buckets
         self._colocations = _colocations(config)
-        kept = [set(colocation.by) for colocation in self._colocations if colocation.by is not None]
+        kept = [set(each.by) for each in self._colocations if each.by is not None]
         self._kept = set.intersection(*kept) if kept else None
-        self._dropped = {label for colocation in self._colocations for label in colocation.but}
+        self._dropped = {label for each in self._colocations for label in each.but}
         aggregates = [each for each in config.transforms if isinstance(each, AggregateSettings)]
         self._not_in_log_windows = {label for each in aggregates for label in each.own_labels()}
-        self._joins = any(colocation.names for colocation in self._colocations)
+        self._joins = any(each.names for each in self._colocations)
 
     @property
     def is_skewed(self) -> bool:
@@ -59,16 +59,14 @@ class Placement:
         return self._joins and self._kept is not None and not self._kept - self._dropped
 
     def describe(self) -> list[object]:
-        """As JSON. Equal descriptions place every series alike."""
-        colocations = [
-            [colocation.match.text, colocation.names, colocation.by, colocation.but] for colocation in self._colocations
-        ]
+        """Returns JSON values. Placements with equal descriptions place every series alike."""
+        colocations = [[each.match.text, each.names, each.by, each.but] for each in self._colocations]
         return [self.buckets, colocations, *sorted(self._not_in_log_windows)]
 
     def bucket_of(self, series: Series) -> int:
         labels, is_event = series.labels, bool(series.metadata.event)
         is_log = series.metadata.event in LOG_EVENTS
-        is_colocated = is_event or any(colocation.takes(series) for colocation in self._colocations)
+        is_colocated = is_event or any(each.takes(series) for each in self._colocations)
         if is_colocated:
             labels = {
                 name: text

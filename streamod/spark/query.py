@@ -119,7 +119,7 @@ def _tune_worker_gc() -> None:
 
 
 def _config_for_table(config: str | PathLike[str] | Mapping[str, Any] | None) -> Config:
-    """Its one source stands for the DataFrame."""
+    """Loads the config, with one source whose keys say how the DataFrame is read."""
     document = None if config is None or isinstance(config, Mapping) else read_document(Path(config))
     data = document.data if document else config or {}
     if not isinstance(data, Mapping):

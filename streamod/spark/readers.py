@@ -1,4 +1,4 @@
-"""Turns a partition of Spark's input into parcels, through the readers that a single process uses."""
+"""Turns a partition of Spark's input into shuffle batches, through the readers that a single process uses."""
 
 import tempfile
 from abc import ABC, abstractmethod
@@ -35,7 +35,7 @@ _directories: dict[str, SeriesDirectory] = {}
 
 
 class NoClock(RowClock):
-    """Neither a row's place nor its arrival is the same when Spark reads it again."""
+    """Gives rows no time, since their order and arrival change when Spark reads them again."""
 
     def take(self, count: int) -> Floats:
         return np.full(count, UNTIMED)
@@ -61,7 +61,7 @@ class Reader(ABC):
 
     @abstractmethod
     def read(self, batches: Iterable[pa.RecordBatch], stats: ReaderStats) -> Iterator[Samples]:
-        """Notes in the news how much of a micro-batch this is."""
+        """Yields the samples, and records in `stats` what share of a micro-batch this input is."""
 
 
 @dataclass

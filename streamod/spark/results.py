@@ -33,7 +33,7 @@ Row = tuple[str, int, bytes]
 
 @dataclass
 class BucketSummary:
-    """All that the driver of `streamod spark` hears of a bucket's micro-batch."""
+    """The result of one bucket's micro-batch, for the driver of `streamod spark`."""
 
     bucket: int
     alerts: list[Alert] = field(default_factory=list)
@@ -94,7 +94,7 @@ class Scoring:
     def _summarise(
         self, number: int, packed: Iterable[bytes], saved: bytes | None, now: float
     ) -> tuple[Bucket | None, list[Row]]:
-        """A refusal is handed back, since Spark would answer an exception with retries and stack traces."""
+        """An error is returned in the summary, since Spark would answer an exception with retries and stack traces."""
         try:
             with _noted_warnings() as records:
                 bucket = Bucket(self.job, self.training, number, saved, now)
@@ -112,7 +112,7 @@ class Scoring:
 
 @contextmanager
 def _noted_warnings() -> Iterator[list[logging.LogRecord]]:
-    """Nobody reads an executor's log."""
+    """Collects warnings for the driver to log, since nobody reads an executor's log."""
     logger, handler = logging.getLogger("streamod"), BufferingHandler(_MOST_MESSAGES)
     handler.setLevel(logging.WARNING)
     logger.addHandler(handler)

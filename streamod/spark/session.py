@@ -1,4 +1,4 @@
-"""Starts Spark, and keeps the driver's own notes in Spark's checkpoint."""
+"""Starts Spark, and keeps the driver's own state in Spark's checkpoint."""
 
 import os
 import sys
@@ -66,7 +66,7 @@ def configure_for_buckets(session: "SparkSession", buckets: int) -> None:
 
 
 def cause_of(error: Exception) -> str:
-    """Without the stack of the Java side."""
+    """Returns the error's message without the Java stack trace."""
     java = getattr(error, "java_exception", None)
     return str(java.toString() if java else error).split("\n\tat ")[0].split("\nJVM stacktrace")[0].strip()
 

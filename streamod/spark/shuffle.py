@@ -55,7 +55,7 @@ class Counts:
 @dataclass
 class ShuffleBatch:
     source: str
-    order: tuple[int, int]  # among samples of equal time: the partition, and the parcel's place in it
+    order: tuple[int, int]  # among samples of equal time: the partition, and this batch's place in it
     export: Export | None
     keys: list[bytes]
     prints: Fingerprints  # of each key
@@ -67,17 +67,17 @@ class ShuffleBatch:
 
 @dataclass
 class ReaderStats:
-    """What every bucket is told of a reader's input, since it sees only its own share."""
+    """Facts about a reader's whole input. Every bucket gets them, since it sees only its share of the samples."""
 
     source: str
-    sample_times: Floats  # the times at which the source spoke, thinned
+    sample_times: Floats  # of the whole source, thinned
     load: float  # the input's share of the most that a micro-batch may hold
     largest: float  # the same for its largest file
-    counts: Counts  # of what reaches no bucket; only one is told
+    counts: Counts  # of the input that reaches no bucket; only bucket 0 gets these
 
 
 class SeriesDirectory:
-    """The series that a reader has met. Naming and placing one is slow, so it outlives a task."""
+    """Caches the key and bucket of each series that a reader has seen. They are slow to find, so it outlives a task."""
 
     def __init__(self, placement: Placement, wants: Callable[[Series], bool]) -> None:
         self.buckets = placement.buckets
@@ -106,7 +106,7 @@ class Packer:
     """Packs one partition of one source. Its results are pairs of a bucket and what goes there."""
 
     def __init__(self, directory: SeriesDirectory, source: str, partition: int, activity_step: float | None) -> None:
-        """With `hearing_step`, the news shows every gap in the source that is longer than that."""
+        """With `activity_step`, the stats show every gap in the source that is longer than that."""
         self.stats = ReaderStats(source, np.empty(0), 0.0, 0.0, Counts())
         self._directory = directory
         self._partition = partition
@@ -127,7 +127,7 @@ class Packer:
         yield from self._flush()
 
     def broadcast_stats(self) -> Iterator[tuple[int, bytes]]:
-        """Also wakes the buckets that have no samples this time, so that their waits can end."""
+        """Yields the stats for every bucket. That also runs those without samples, so their timeouts can fire."""
         stats = self.stats
         if stats.load or self._rounds or stats.counts != Counts():
             yield 0, pickle.dumps(stats)
@@ -177,7 +177,7 @@ class Packer:
 
 
 def unpack(shuffle_batches: Sequence[ShuffleBatch], in_time_order: bool = True) -> Iterator[Samples]:
-    """Parcels of one source and kind. Samples of equal time stay in the order of the input."""
+    """Merges batches of one source and export. Samples of equal time stay in the order of the input."""
     shuffle_batches = sorted(shuffle_batches, key=lambda shuffled: shuffled.order)
     keys = [key for shuffled in shuffle_batches for key in shuffled.keys]
     starts = np.cumsum([0, *(len(shuffled.keys) for shuffled in shuffle_batches)])

@@ -14,7 +14,7 @@ MOST_SUBPLOTS = 5  # features in one chart
 
 
 def plotly_script() -> Path:
-    """Found without importing the package, of which nothing else is needed."""
+    """Finds Plotly's script without importing the package, of which nothing else is needed."""
     package = find_spec("plotly")
     if not (package and package.origin):
         raise StreamodError("charts need the package plotly, which is not installed")

@@ -13,7 +13,7 @@ _MOVED_AT_ONCE = 50_000  # points
 
 
 class ChartBuffers:
-    """A buffer holds one metric's latest samples, and ever coarser points of the earlier ones.
+    """Each buffer holds one metric's latest samples, and the earlier ones in ever coarser tiers of rings.
 
     When the buffers no longer fit, all their rings are halved, down to the smallest that can still be merged.
     """
@@ -57,7 +57,7 @@ class ChartBuffers:
         return self._read(buffer, 0, max(count - min(most, self._size), 0), count)
 
     def points(self, buffer: int) -> Records:
-        """In order of time, with each sample in the finest tier that still has it."""
+        """Returns the points in order of time, taking each sample from the finest tier that still has it."""
         parts, count = [], int(self.heads["count"][buffer]) if self.has_points(buffer) else 0
         end = count
         for tier in range(TIERS):

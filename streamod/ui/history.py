@@ -28,7 +28,7 @@ class _Detector:
 
 
 class DetectorScores(NamedTuple):
-    """The series of one detector."""
+    """The latest scores of one detector's series."""
 
     detector: str
     keys: list[bytes]  # by slot
@@ -84,7 +84,7 @@ class History:
             }
 
     def chart(self, name: str, key: bytes, first: Sequence[str], most_subplots: int) -> Chart | None:
-        """Another detector's chart of the series stands in for that of one which scores nothing, such as `silence`.
+        """For a detector that scores nothing, such as `silence`, it returns another detector's chart.
 
         Of a row of features, those in `first` come first.
         """
@@ -122,7 +122,7 @@ class History:
         self._buffers.record(state["buffers"].take(scored.slots, axis=0), scored.times, values, usual, scored.verdicts)
 
     def _note_stopped(self, alerts: Sequence[Alert]) -> None:
-        """Or its last score would keep it at the top until it is forgotten."""
+        """Marks series that stopped reporting, whose last score would otherwise keep them at the top."""
         gone = [alert for alert in alerts if has_stopped(alert)]
         for name in {alert.detector for alert in gone} & self._detectors.keys():
             keys = {alert.series.key() for alert in gone if alert.detector == name}

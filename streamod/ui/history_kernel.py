@@ -34,7 +34,7 @@ def _most(a: float, b: float) -> float:
 
 @step
 def _merge(points: Records, start: int, end: int, into: Record) -> None:
-    """An anomaly keeps its own time and band, which a wider band beside it would hide."""
+    """Merges points into one. An anomaly keeps its own time and band, which a wider band would hide."""
     worst = start
     low = high = lower = upper = score = np.nan
     for i in range(start, end):

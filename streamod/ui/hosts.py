@@ -14,7 +14,7 @@ _REFUSAL = "this server does not answer to that host name; use localhost, or nam
 
 
 def refuse_unknown_hosts(listen: Address, external_url: str) -> Middleware:
-    """Scrapers may use any name. A script in a browser cannot pass for one, as it cannot remove Accept-Language."""
+    """Scrapers may use any name. A browser is told from a scraper by Accept-Language, which scripts cannot remove."""
     own = {"localhost", socket.gethostname().lower(), listen.host.lower(), URL(external_url).raw_host}
     address = _as_address(listen.host)
     on_loopback = address.is_loopback if address else listen.host.lower() == "localhost"
@@ -33,7 +33,7 @@ def refuse_unknown_hosts(listen: Address, external_url: str) -> Middleware:
 
 
 def _name_in(header: str) -> str:
-    """Without the port.
+    """Returns the host name without the port.
 
     >>> _name_in("[::1]:80"), _name_in("LocalHost.:80")
     ('::1', 'localhost')

@@ -35,10 +35,10 @@ class Incident(NamedTuple):
 class IncidentLog:
     """Every open incident, and the latest that have ended. One thread updates it while others read."""
 
-    def __init__(self, most_recent: int | None = MOST_RECENT) -> None:
+    def __init__(self) -> None:
         self._lock = threading.Lock()
         self._open: dict[tuple[str, bytes], Incident] = {}
-        self._recent = deque[Incident](maxlen=most_recent)
+        self._recent = deque[Incident](maxlen=MOST_RECENT)
 
     def follow(self, alerts: Iterable[Alert]) -> None:
         with self._lock:
@@ -65,7 +65,7 @@ class IncidentLog:
             return list(reversed(self._recent))
 
     def of_series(self, key: bytes) -> list[Incident]:
-        """Under any detector, newest first."""
+        """Returns the series' incidents under any detector, newest first."""
         found = [incident for (_, each), incident in self.firing().items() if each == key]
         return found + [incident for incident in self.recent() if incident.alert.series.key() == key]
 
@@ -81,6 +81,6 @@ class IncidentLog:
 
 
 def urgency(incident: Incident) -> tuple[bool, float, float]:
-    """Highest for what is critical, then for what is new."""
+    """A sort key that is highest for critical incidents, and then for new ones."""
     alert = incident.alert
     return alert.severity == "critical", alert.starts_at, 0.0 if math.isnan(alert.score) else alert.score

@@ -63,7 +63,7 @@ def _fits(keys: pl.Series, words: list[str]) -> Flags:
 
 
 def _spellings(word: str) -> list[str]:
-    """How a word may stand in a key, which is JSON.
+    """Returns the forms that a search word can have in a series key, which is JSON.
 
     >>> _spellings("host=web")[-1], _spellings('host="web-1"')[-1]
     ('"host":"web', '"host":"web-1"')

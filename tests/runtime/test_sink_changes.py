@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from streamod.config.load import parse_config
-from streamod.runtime.sink_state import completed, match
+from streamod.runtime.sink_state import with_defaults, match
 from streamod.sinks.notifiers import posting
 from streamod.sinks.notifiers import sender as sender
 from tests.runtime.test_pipeline import CALM, METRICS, SPIKE, running
@@ -21,7 +21,7 @@ def servers(monkeypatch):
     """One that is down until its `answer` is changed, and one that is well."""
     monkeypatch.setattr(sender, "FIRST_PAUSE", 0.01)
     monkeypatch.setattr(sender, "LONGEST_PAUSE", 0.05)
-    monkeypatch.setattr(posting, "HURRIED_CLOSE", 0.2)
+    monkeypatch.setattr(posting, "CLOSE_AFTER_SIGNAL", 0.2)
     with Receiver(lambda request: 503) as down, Receiver() as well:
         yield down, well
 
@@ -120,6 +120,6 @@ def test_which_sink_takes_over_from_which(before, after, origins):
 
 
 def test_an_early_checkpoint_is_matched_by_the_host_that_it_shows():
-    entry = completed({"type": "webhook", "state": {"http://pager/...": [["id", "{}", ""]]}, "undelivered": []})
+    entry = with_defaults({"type": "webhook", "state": {"http://pager/...": [["id", "{}", ""]]}, "undelivered": []})
     sinks = parse_config({"sinks": [A, hook("pager/key")]}).sinks
     assert (match(sinks, {"webhook": entry}), entry["waiting"]) == ({"webhook_2": "webhook"}, 1)

@@ -21,7 +21,7 @@ def open_sink(monkeypatch):
     monkeypatch.setattr(sender, "FIRST_PAUSE", 0.01)
     monkeypatch.setattr(sender, "LONGEST_PAUSE", 0.05)
     monkeypatch.setattr(slack, "BATCH_SECONDS", 0.01)
-    monkeypatch.setattr("streamod.sinks.notifiers.posting.HURRIED_CLOSE", 0.05)
+    monkeypatch.setattr("streamod.sinks.notifiers.posting.CLOSE_AFTER_SIGNAL", 0.05)
     sinks = []
 
     def open_(kind, status, **keys):

@@ -98,8 +98,8 @@ def _joined(trace: Trace, most: int) -> list[list[float]]:
 
 
 def _incident(incident: Incident) -> dict[str, Any]:
-    shown = page.Incident(incident.worst, incident.resolved_at).shown()
-    return shown | {"resolution": incident.resolution, "labelled": incident.labelled}
+    shown = page.Incident(incident.worst, incident.resolved_at, incident.resolution).shown()
+    return shown | {"labelled": incident.labelled}
 
 
 def _distribution(traces: Sequence[Trace]) -> list[int]:

@@ -36,7 +36,7 @@ def meet_budget(history: History, per_day: float) -> Attempt:
     allowed = per_day * history.days * (1 + 1e-12)
     if found := _most_sensitive(history.caches, history.other_incidents, allowed):
         return found
-    for samples in _WAITS:  # a departure from a constant scores above any threshold
+    for samples in _WAITS:  # any change in a constant series scores above every threshold
         waiting = {name: _waiting(cache, samples) for name, cache in history.caches.items()}
         if found := _most_sensitive(waiting, history.other_incidents, allowed):
             for name in (name for name, cache in waiting.items() if cache is not history.caches[name]):
@@ -64,12 +64,12 @@ def _most_sensitive(caches: dict[str, ScoreCache], fixed: int, allowed: float) -
         tried += _within(_attempts(caches, fixed, between), allowed)
     most = max(each.incidents for each in tried)
     equals = [each for each in tried if each.incidents == most]
-    # With nothing to show for it, a lower sensitivity would only be deafer. Else the middle leaves a margin.
+    # If nothing fires, the most sensitive threshold is best. Otherwise the middle one leaves a margin.
     return equals[-1] if most == fixed else equals[len(equals) // 2]
 
 
 def _within(attempts: Sequence[Attempt], allowed: float) -> list[Attempt]:
-    """Those before the first that overspends. Far beyond it the count falls again, as incidents stop resolving."""
+    """Returns the attempts before the first over budget. Far past it, incidents stop resolving and so get fewer."""
     return list(attempts[: next((at for at, each in enumerate(attempts) if each.incidents > allowed), None)])
 
 

@@ -15,7 +15,7 @@ from streamod.evaluation.tuning.holdout import HoldoutSplit, SplitCounts
 from streamod.evaluation.tuning.score_cache import ScoreCache
 from streamod.evaluation.tuning.thresholds import POSITIONS, Changes, sweep_thresholds
 
-# The best of many owes some of its lead to luck. So a choice must lead by this much F1, over the root of the events.
+# The best of many candidates is partly lucky, so a change must gain this much F1, divided by the root of the events.
 _OTHER_DETECTOR, _FEWER_FEATURES = 0.2, 0.7
 LEAST_GAIN = 0.01  # of F1 on the later part; less is not worth a change
 
@@ -34,7 +34,7 @@ class Fit(NamedTuple):
 
     @property
     def improves(self) -> bool:
-        """On the later part, which played no part in the choice. Never if it has no event: silence proves nothing."""
+        """Whether F1 rose on the later part, which was held out. It is False if that part has no event."""
         return self.best is not None and self.best.counts.later.f1 >= np.nan_to_num(self.given.later.f1) + LEAST_GAIN
 
 
@@ -45,7 +45,10 @@ class Fitting:
         """`changed` gives the detector's settings after some changes."""
         self._history, self._truth, self._changed, self._progress = history, truth, changed, progress
         self._trials: list[Trial] = []
-        self._subsets: tuple[float, list[Changes]] = (-1.0, [])  # of the best candidate with features, and its merit
+        self._subsets: tuple[float, list[Changes]] = (
+            -1.0,
+            [],
+        )  # the best F1 with features, and that candidate's subsets
 
     def fit(self, cache: ScoreCache, kept: Collection[str]) -> Fit:
         self._split = split = HoldoutSplit(cache, self._truth)

@@ -44,16 +44,14 @@ class History:
 
         replay.run(engine, take, note)
         self.days = days_covered(recorder.series_index.spans() for recorder in recorders)
-        self.caches = {
-            recorder.settings.name: recorder.cache() for recorder in recorders if len(recorder.series_index.numbers)
-        }
+        self.caches = {each.settings.name: cache for each in recorders if (cache := each.cache())}
 
     def score(self, settings: ModelSettings) -> ScoreCache | None:
         engine, (recorder,) = self._recording_engine([settings])
         for samples in self._batches:
             recorder.collect(engine.process(samples))
         recorder.collect(engine.finish())
-        return recorder.cache() if len(recorder.series_index.numbers) else None
+        return recorder.cache()
 
     def _recording_engine(self, detectors: Sequence[DetectorSettings]) -> tuple[Engine, list["_RecordingModel"]]:
         muted = [each.model_copy(update=_MUTED) if isinstance(each, ModelSettings) else each for each in detectors]
@@ -66,7 +64,7 @@ class History:
 
 
 class _RecordingModel(Model):
-    """Stands between a detector and its model, and copies the scores before the shared rules change them."""
+    """Wraps a detector's model, and copies the scores before the shared rules change them."""
 
     def __init__(self, settings: ModelSettings, model: Model) -> None:
         self.settings, self.state, self.series_index = settings, model.state, SeriesIndex()
@@ -89,20 +87,18 @@ class _RecordingModel(Model):
         own = [scored for scored in report.scored if scored.detector == self.settings.name]
         for scored, (scores, *rest) in zip(own, self._fresh, strict=False):
             scores[np.isnan(scored.verdicts["score"])] = np.nan
-            for kept, new in zip(
-                self._columns, (self.series_index.enter(scored), scored.times, scores, *rest), strict=True
-            ):
+            numbers = self.series_index.enter(scored)
+            for kept, new in zip(self._columns, (numbers, scored.times, scores, *rest), strict=True):
                 kept.append(new)
         self._fresh = []
         self.series_index.release(report.released.get(self.settings.name, np.empty(0, np.int32)))
 
-    def cache(self) -> ScoreCache:
-        count, scored = (
-            len(self.series_index.numbers),
-            ScoredRows._make(np.concatenate(self._columns.pop(0)) for _ in ScoredRows._fields),
-        )
-        order, starts = group_rows(scored.series, count)
+    def cache(self) -> ScoreCache | None:
+        if not (series := self.series_index.series()):
+            return None
+        scored = ScoredRows._make(np.concatenate(self._columns.pop(0)) for _ in ScoredRows._fields)
+        order, starts = group_rows(scored.series, len(series))
         times = np.split(scored.clock[order], starts)
         scored.clock[order] = np.concatenate([np.maximum.accumulate(each) for each in times])
         scored = scored.take(order[~np.isnan(scored.scores)[order]])
-        return ScoreCache(self.settings, [self.series_index.series(number) for number in range(count)], times, scored)
+        return ScoreCache(self.settings, series, times, scored)

@@ -1,4 +1,4 @@
-"""Parts labelled history into an earlier part to fit on, and a later one to report on."""
+"""Splits labelled history into an earlier part to fit on, and a later one to report on."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -30,7 +30,7 @@ class HoldoutSplit:
         self.earlier = Scorecard(groups, [each[:2] for each in bounds])
         self.later = Scorecard(groups, [each[1:] for each in bounds])
         clocks = np.split(cache.scored.clock, np.searchsorted(cache.scored.series, np.arange(1, len(cache.series))))
-        self.rows: Indices = np.concatenate([self.earlier.rows(*each) for each in enumerate(clocks)])  # of each line
+        self.rows: Indices = np.concatenate([self.earlier.rows(*each) for each in enumerate(clocks)])  # by scored row
 
     @property
     def events(self) -> tuple[int, int]:
@@ -38,12 +38,12 @@ class HoldoutSplit:
 
     @cached_property
     def known(self) -> Flags:
-        """The lines that fitting may look at."""
+        """The scored rows that fitting may look at."""
         return self.earlier.is_judged(self.rows)
 
     @cached_property
     def anomalous(self) -> Flags:
-        """The lines within events of the earlier part."""
+        """The scored rows within events of the earlier part."""
         edges = (self.earlier.events + np.array([0, 1])).ravel()
         return np.asarray(np.searchsorted(edges, self.rows, "right") % 2 == 1)
 
@@ -53,7 +53,7 @@ class HoldoutSplit:
 
 
 def _cut(group: SeriesGroup, share: float) -> int:
-    """An event that the cut would part goes to the later side."""
+    """Returns the first row of the later part. An event that would be split goes there whole."""
     skip = learning_rows(group.labels)
     cut = skip + round(share * (len(group.labels) - skip))
     first, last = event_spans(group.labels).T

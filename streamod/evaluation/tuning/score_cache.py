@@ -41,7 +41,7 @@ class ScoreCache:
     scored: ScoredRows
 
     def sweep(self, sensitivities: Sequence[float], scores: Floats | None = None) -> list[Indices]:
-        """For each sensitivity, the lines at which incidents fire. `scores` stand in for the model's own."""
+        """For each sensitivity, the rows at which incidents fire. `scores`, if given, replace the model's."""
         scored = self.scored if scores is None else self.scored._replace(scores=scores)
         verdicts, fired = np.zeros(len(scored.series), VERDICT), np.empty(len(scored.series), np.int64)
         table, timing = Scores(verdicts, scored.usual, scored.blame, scored.seasonal), timing_of(self.settings)

@@ -16,7 +16,7 @@ _LOG_LIMIT = 700.0  # beyond this, an epsilon is no float
 
 
 def sweep_thresholds(cache: ScoreCache, positions: Floats, known: Flags | None = None) -> list[tuple[Changes, Indices]]:
-    """At each position, the setting and the lines at which incidents fire. Only `known` lines may shape the scale."""
+    """For each position, the setting and the rows at which incidents fire. Only `known` rows set the scale."""
     if getattr(cache.settings, "epsilon", None) and (raw := cache.scored.raw[... if known is None else known]).size:
         return _epsilons(cache, positions, raw)
     factors = np.exp(np.interp(positions, list(_FACTORS), np.log(list(_FACTORS.values()))))
@@ -25,7 +25,7 @@ def sweep_thresholds(cache: ScoreCache, positions: Floats, known: Flags | None =
 
 
 def _epsilons(cache: ScoreCache, positions: Floats, known: Floats) -> list[tuple[Changes, Indices]]:
-    """A density is below epsilon just if its distance from a ceiling, over epsilon's, is above 1."""
+    """Sweeps epsilon as a sensitivity: density < epsilon when (ceiling - log density) / (ceiling - log epsilon) > 1."""
     lowest, highest = np.quantile(known.clip(-_LOG_LIMIT, _LOG_LIMIT), [0, _MOST_ANOMALOUS])
     logs = highest + 1 - (highest - lowest + 2) ** (1 - positions)  # the steps widen towards the rarest row
     tried, ceiling = [_rounded(math.exp(each)) for each in logs], 2 * _LOG_LIMIT

@@ -9,14 +9,13 @@ from streamod.config.rewriting import Draft
 from streamod.core.errors import InputError
 from streamod.core.text import plural
 from streamod.evaluation.inputs import Range, replayable
-from streamod.evaluation.labelling import Labelling, mention_answers, without_answers
+from streamod.evaluation.labelling import Labelling
 from streamod.evaluation.measures import EventCounts
 from streamod.evaluation.replay import Progress, Replay
 from streamod.evaluation.result import days_in_words
 from streamod.evaluation.tuning.budget import given_incidents, meet_budget
 from streamod.evaluation.tuning.fitting import LEAST_GAIN, Fit, Fitting
 from streamod.evaluation.tuning.history import History
-from streamod.evaluation.tuning.holdout import SplitCounts
 from streamod.evaluation.tuning.thresholds import Changes
 
 _FEW_EVENTS = 10
@@ -37,20 +36,16 @@ class Tuned(NamedTuple):
 
 def tune(config: Config, draft: Draft, goal: Goal, progress: Progress) -> Tuned:
     """Makes its changes in the draft of the config."""
-    answers = set[str]()
-    sources = without_answers(replayable(config.sources, goal.range), answers)
-    labelling = Labelling(goal.labels, sources) if goal.labels else None
-    sources = labelling.sources if labelling else sources
-    replay, add = Replay(sources, progress), labelling.add if labelling else lambda _: None
-    history = History(config.model_copy(update={"sources": sources}), replay, add, again=labelling is not None)
+    labelling = Labelling(goal.labels, replayable(config.sources, goal.range))
+    config, replay = config.model_copy(update={"sources": labelling.sources}), Replay(labelling.sources, progress)
+    history = History(config, replay, labelling.add, again=bool(goal.labels))
     if not any(len(cache.scored.series) for cache in history.caches.values()):
         raise InputError("no sample got a score, so there is nothing to tune")
-    mention_answers(answers, labelling is not None)
-    for name in filter(None, [labelling.column if labelling else None, *sorted(answers)]):
+    for name in filter(None, [labelling.column, *labelling.mention_answers()]):
         draft.ignore_field(name)
     findings = [f"Tuned on {plural(replay.samples, 'sample')} over {days_in_words(history.days)}."]
     places = {settings.name: index for index, settings in enumerate(config.detectors)}
-    if not labelling:
+    if not goal.labels:
         assert goal.alerts_per_day
         attempt = meet_budget(history, goal.alerts_per_day)
         for name, changes in attempt.changes.items():
@@ -90,7 +85,7 @@ def _describe_fit(name: str, kind: str, fit: Fit, baseline: str, days: float) ->
     else:
         shortfall = f"Tuning does not beat {baseline} on the later part by {LEAST_GAIN} or more"
         yield f"{shortfall}, so the detector is unchanged."
-    final: SplitCounts = fit.best.counts if fit.improves else fit.given
+    final = fit.best.counts if fit.improves else fit.given
     yield f"On all rows, this config gives {_figures(final.whole)}; {_rate(final.incidents, days)}."
 
 

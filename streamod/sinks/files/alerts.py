@@ -39,7 +39,7 @@ class AlertFile(Sink):
                 self.alerts_written += count
 
     def _missing_line_end(self) -> bytes:
-        """Half a line, left by a crash, must not spoil the next."""
+        """Returns a newline if a crash left half a line, which would corrupt the next one."""
         if not self._path.is_file():
             return b""
         with suppress(OSError), self._path.open("rb") as file:

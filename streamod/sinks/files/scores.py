@@ -40,7 +40,7 @@ class ScoresSettings(SinkSettings):
 
     @property
     def state_key(self) -> str:
-        """Not its name, which changes when a sink is added above it: a file that is not known again is replaced."""
+        """The path is the key. A default name changes when a sink is added, and the file would then be replaced."""
         return str(self.path.resolve())
 
     def destinations(self) -> list[str]:
@@ -59,13 +59,13 @@ class ScoresFile(Sink):
         self._file = open_to_append(path)
         self._table: ScoreTable | None = None
         self._written: dict[str, Any] = {"size": 0, "labels": None}  # as of the last write that succeeded
-        self._has_excess = True  # beyond that size: an earlier run's rows, or half of a write
+        self._has_excess = True  # whether bytes may follow that size: an earlier run's, or half a write
 
     def save(self) -> Any:
         return self._written
 
     def restore(self, saved: Any) -> None:
-        """Rows written after the checkpoint go, since their samples are about to be read again."""
+        """Rows written after the checkpoint are removed, since their samples are about to be read again."""
         if saved["labels"] is not None and (size := self._end_of_rows(saved["size"])):
             self._table, self._written = ScoreTable(saved["labels"]), {"size": size, "labels": saved["labels"]}
 
@@ -172,7 +172,7 @@ class ParquetScores(ScoresFile):
             self._frames = frames
 
     def _write_part(self, frames: list[pl.DataFrame]) -> None:
-        """If it fails, the earlier frames go on waiting."""
+        """If the write fails, the earlier frames stay buffered."""
         part = self._folder / f"{len(self._parts):08}.arrow"
         pl.concat(frames, rechunk=True).write_ipc(part, compression="lz4")
         self._parts.append(part)

@@ -1,6 +1,6 @@
-"""What one Alertmanager has been told, and what it must be told next.
+"""Tracks the alerts that one Alertmanager has, and the changes that it must be sent next.
 
-Alertmanager keeps a state for each set of labels, not a log of changes. So this keeps one notice for each set,
+Alertmanager keeps a state for each set of labels, not a log of changes. So the outbox keeps one entry for each set,
 and an outage of any length costs no more memory than the alerts that it touched.
 """
 
@@ -37,21 +37,21 @@ class Update(NamedTuple):
 class _AlertState:
     content: dict[str, Any]
     starts_at: float
-    incident_keys: set[str] = field(default_factory=set)  # that are open; series can differ and yet share their labels
-    has_fired: bool = False  # Alertmanager has had it as firing, or need not
+    incident_keys: set[str] = field(default_factory=set)  # open ones; two series can have the same exported labels
+    has_fired: bool = False  # Alertmanager has received it as firing, or does not need to
     ended_at: float | None = None
     repeats: int = 0
     revision: int = 0
 
 
 class AlertmanagerOutbox(Outbox[Update]):
-    """A notice fires while its incident is open, and at least until `hold` after Alertmanager first had it."""
+    """An alert fires while its incident is open, and at least until `hold` after Alertmanager received it."""
 
     def __init__(self, limit: int, hold: float) -> None:
         self._limit = limit
         self._hold = hold
         self._alerts: dict[str, _AlertState] = {}
-        self._open: dict[str, str] = {}  # the identity that each subject fires under
+        self._open: dict[str, str] = {}  # the identity of each open incident, by its key
         # Each of these is by identity, oldest first.
         self._unsent = OrderedDict[str, None]()
         self._closed = OrderedDict[str, None]()
@@ -71,7 +71,7 @@ class AlertmanagerOutbox(Outbox[Update]):
             if identity and not update.firing:
                 self._close(identity, update.incident_key, now, update.content["annotations"].get("resolution", ""))
                 continue
-            if identity and identity != update.identity:  # its successor will notify, so it needs no hold
+            if identity and identity != update.identity:  # the new labels will notify, so the old need no hold
                 self._close(identity, update.incident_key, now, held=False)
             if update.firing or update.identity not in self._alerts:
                 self._enter(update, now)
@@ -94,7 +94,7 @@ class AlertmanagerOutbox(Outbox[Update]):
         return orjson.dumps([self._payload(identity, now, wall) for identity in identities])
 
     def record_result(self, now: float, error: HttpError | None) -> bool:
-        """A refusal may have cost any part of the batch, so batches are halved until the faulty alert is alone."""
+        """Alertmanager does not say which alert it refused, so batches are halved until that alert is alone."""
         if error and error.status not in REFUSALS:
             return True
         self._batch_alerts = max(len(self._in_flight) // 2, 1) if error else min(2 * self._batch_alerts, BATCH_ALERTS)
@@ -116,7 +116,7 @@ class AlertmanagerOutbox(Outbox[Update]):
         return False
 
     def begin_shutdown(self) -> None:
-        """Renews what is open once more, which gives a restart the whole lifetime to come back."""
+        """Renews the open alerts once more, so that a restart has their whole lifetime before they expire."""
         self._shutting_down = True
         for identity in self._open.values():
             self._alerts[identity].revision += 1
@@ -196,7 +196,7 @@ class AlertmanagerOutbox(Outbox[Update]):
         self._unsent[identity] = None
 
     def _make_room(self) -> bool:
-        """An incident that is over gives way to one that is open."""
+        """Evicts the oldest alert whose incident has ended. Returns whether there was one."""
         if (oldest := next(iter(self._closed), None)) is None:
             return False
         self.lost += oldest in self._unsent

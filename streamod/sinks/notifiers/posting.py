@@ -49,12 +49,12 @@ class PostingSettings(ClientSettings, SinkSettings):
 
 @cache
 def _digest(secret: str) -> str:
-    """Slow on purpose, so that a checkpoint is little help in guessing the secret."""
+    """The hash is slow on purpose, so that a checkpoint is little help in guessing the secret."""
     return hashlib.pbkdf2_hmac("sha256", secret.encode(errors="replace"), b"streamod sink", 10_000, 6).hex()
 
 
 class PostingSink(Sink, Generic[Item]):
-    """Gives every alert to a sender for each URL. The URLs stand in for each other: one that has it is enough."""
+    """Gives every alert to a sender for each URL. An alert is delivered once any of the URLs has accepted it."""
 
     delivers_later = True
 
@@ -76,7 +76,7 @@ class PostingSink(Sink, Generic[Item]):
 
     @abstractmethod
     def prepare(self, alert: Alert) -> Item:
-        """The alert as the outboxes want it."""
+        """Converts an alert to the item that the outboxes hold."""
 
     def send(self, reports: Sequence[Report]) -> None:
         items = [self.prepare(alert) for report in reports for alert in report.alerts]
@@ -87,7 +87,7 @@ class PostingSink(Sink, Generic[Item]):
         return {sender.name: sender.save() for sender in self._senders}
 
     def restore(self, saved: dict[str, Any]) -> None:
-        """A URL that is new in the config takes over from the first of the old ones."""
+        """A URL that is new in the config starts from the saved outbox of the first old URL."""
         for sender in self._senders:
             sender.restore(saved.get(sender.name, next(iter(saved.values()))))
 

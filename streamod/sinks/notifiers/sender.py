@@ -1,4 +1,4 @@
-"""Carries an outbox to one HTTP server, on a thread of its own, for as long as that takes."""
+"""Posts the contents of an outbox to one HTTP server, on its own thread, and retries with backoff."""
 
 import logging
 import math
@@ -27,14 +27,14 @@ Item = TypeVar("Item")
 class Outbox(ABC, Generic[Item]):
     """Decides what to post, and when. It has no lock and no clock: `now` is `time.monotonic()`.
 
-    One request is under way at a time, and what it carries stays in the outbox until it is settled.
+    One request is in flight at a time, and its alerts stay in the outbox until its result is recorded.
     """
 
     lost = 0  # alerts that did not fit or were refused
 
     @abstractmethod
     def __len__(self) -> int:
-        """How many changes the server has yet to hear of."""
+        """How many changes have yet to be delivered."""
 
     @abstractmethod
     def add(self, items: Sequence[Item], now: float) -> None: ...
@@ -49,11 +49,10 @@ class Outbox(ABC, Generic[Item]):
 
     @abstractmethod
     def record_result(self, now: float, error: HttpError | None) -> bool:
-        """Takes the outcome of the request, and says whether the server needs a pause before another try."""
+        """Takes the outcome of the request, and returns whether to back off before the next one."""
 
-    @abstractmethod
     def begin_shutdown(self) -> None:
-        """The exit is near, so nothing should wait any longer than it must."""
+        """Called before the exit, so that the outbox stops delaying anything."""
 
     @abstractmethod
     def save(self) -> Any: ...
@@ -112,7 +111,7 @@ class Sender(Generic[Item]):
             self._publish_state()
 
     def wait_until_done(self, seconds: float) -> bool:
-        """Done means that nothing is owed. A mere renewal is not worth waiting on a server that fails."""
+        """Waits until every change is delivered. It waits for renewals too, unless the server is failing."""
 
         def done() -> bool:
             now = time.monotonic()

@@ -15,7 +15,7 @@ from streamod.net.client import HttpError
 from streamod.sinks.notifiers.webhook_outbox import FAILURES_BEFORE_DEFERRING, Notification, WebhookOutbox
 
 BATCH_SECONDS = 1.0  # before a message, to see whether a storm is starting; also Slack's rate limit
-MOST_SINGLES = 5  # more changes than this at once make a digest, which spends as much of the allowance
+MOST_SINGLES = 5  # more changes than this at once make a digest, which costs this many tokens
 BURST = 10  # messages, after which there is one more for each SECONDS_PER_MESSAGE
 SECONDS_PER_MESSAGE = 15.0
 _LISTED = 10
@@ -31,7 +31,7 @@ class SlackOutbox(WebhookOutbox):
     def __init__(self, limit: int) -> None:
         super().__init__(limit)
         self._batch_until = -math.inf
-        self._refilled_at = -math.inf  # when the allowance is whole again
+        self._refilled_at = -math.inf  # when the token bucket is full again
         self._shutting_down = False
 
     def add(self, items: Sequence[Notification], now: float) -> None:
@@ -47,7 +47,7 @@ class SlackOutbox(WebhookOutbox):
     def next_request(self, now: float) -> bytes:
         tokens = BURST - max(0.0, self._refilled_at - now) / SECONDS_PER_MESSAGE
         are_few = len(self._queue) <= min(MOST_SINGLES, max(1, tokens))
-        # A digest that keeps failing may hold a letter that the receiver trips on.
+        # A digest that keeps failing may hold one alert that the receiver rejects, so alerts then go singly.
         self._in_flight = 1 if are_few or self._suspect_failures >= FAILURES_BEFORE_DEFERRING else len(self._queue)
         text = message(self._queue[0]) if self._in_flight == 1 else digest(self._queue)
         return orjson.dumps({"text": text, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False})
@@ -105,7 +105,7 @@ def _link(notification: Notification) -> list[str]:
 
 
 def _escaped(text: str, length: int = _LONGEST_TEXT) -> str:
-    """One line that calls nobody and hides no link. Mattermost acts on a bare @channel, hence the zero-width space.
+    """One line with no mention or hidden link. Mattermost acts on a bare @channel, hence the zero-width space.
 
     >>> print(_escaped("<!channel> & <http://a|b>"))
     &lt;!channel&gt; &amp; &lt;http://a|b&gt;

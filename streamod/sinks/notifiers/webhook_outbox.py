@@ -1,4 +1,4 @@
-"""Changes that wait their turn to be posted, oldest first."""
+"""The queue of a webhook's notifications, oldest first."""
 
 import math
 from collections import deque
@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 from streamod.net.client import HttpError
 from streamod.sinks.notifiers.sender import REFUSALS, Outbox
 
-# Other errors are the server's too as a rule, but a firewall or a handler may trip on one alert.
+# These statuses never depend on the alert. Any other may, as when a firewall or a handler rejects one alert's text.
 _SERVER_FAILURES = (0, 401, 408, 425, 429, 503, 504)
 FAILURES_BEFORE_DEFERRING = 3
 
 
 class Notification(NamedTuple):
-    """It suits every style, so that a change of style leaves saved ones readable."""
+    """Every `style` uses this form, so saved notifications stay readable when the style changes."""
 
     incident: str
     line: str  # the alert line
@@ -27,8 +27,8 @@ class WebhookOutbox(Outbox[Notification]):
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._queue = deque[Notification]()
-        self._in_flight = 0  # how many from the front are under way
-        self._suspect_failures = 0  # that a letter may have caused, since the server last took something
+        self._in_flight = 0  # how many notifications at the front of the queue are being posted
+        self._suspect_failures = 0  # since the last success, those that a notification may have caused
         self._deferred: set[Notification] = set()
 
     def __len__(self) -> int:
@@ -62,9 +62,6 @@ class WebhookOutbox(Outbox[Notification]):
             self._deferred.discard(self._queue.popleft())
         return False
 
-    def begin_shutdown(self) -> None:
-        """Nothing waits here anyway."""
-
     def save(self) -> list[list[str]]:
         return [list(notification) for notification in self._queue]
 
@@ -72,7 +69,7 @@ class WebhookOutbox(Outbox[Notification]):
         self.add([Notification(*fields) for fields in saved], now)
 
     def _is_poison_message(self, error: HttpError, in_flight: int) -> bool:
-        """Notes a fault. If they keep coming, other incidents go first, which shows whether the letter is to blame."""
+        """Counts a failure. After several, other incidents go first, to show whether this alert is the cause."""
         if error.status in _SERVER_FAILURES:
             return False
         suspect, self._suspect_failures = self._queue[0], self._suspect_failures + 1

@@ -1,4 +1,4 @@
-"""The board's series and incidents in Prometheus' text format.
+"""Writes the store's series and incidents in Prometheus' text format.
 
 Written here and not by prometheus_client, which would spell the same labels anew for each metric of each scrape.
 """
@@ -25,7 +25,7 @@ _RESERVED = ("detector", "metric", "severity", "le", "quantile", "alertname", _T
 
 
 class Exposition:
-    """It remembers the labels of the last page, so call it from one thread at a time."""
+    """Caches the label text of the last scrape, so call it from one thread at a time."""
 
     def __init__(self) -> None:
         self._label_texts: dict[str, dict[bytes, str]] = {}
@@ -73,7 +73,7 @@ def _escaped(text: str) -> str:
 
 
 def _disambiguated(label_texts: dict[bytes, str]) -> dict[bytes, str]:
-    """Series such as {a.b="1"} and {a_b="1"} come out alike, and Prometheus would keep only one of them."""
+    """Adds an id where series such as {a.b="1"} and {a_b="1"} collide, or Prometheus would keep only one."""
     counts = Counter(label_texts.values())
     if len(counts) == len(label_texts):
         return label_texts

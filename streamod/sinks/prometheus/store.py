@@ -1,4 +1,4 @@
-"""What is going on right now, kept so that a scrape misses nothing that happened since the last."""
+"""Holds the latest scores and incidents. Peaks are held for a while, so that none falls between two scrapes."""
 
 import threading
 from collections import defaultdict
@@ -19,7 +19,7 @@ _SHOW_RESOLVED_SECONDS = 900.0
 
 
 class Gauges(NamedTuple):
-    """Of one detector."""
+    """The exported values of one detector's series."""
 
     keys: list[bytes]
     score: Floats  # the highest of the last one to two HOLD_SECONDS, or else the latest
@@ -105,7 +105,7 @@ class MetricsStore:
         self._open[incident] = now
 
     def _hide_stopped(self, alerts: Sequence[Alert]) -> None:
-        """A series that stopped reporting during an incident must not keep its last score for all to see."""
+        """Stops exporting the last score of a series that stopped reporting during an incident."""
         gone = (alert for alert in alerts if has_stopped(alert))
         for name, keys in _keys_by_detector(IncidentKey(each.detector, each.series.key(), "") for each in gone).items():
             if name in self._latest:
@@ -143,7 +143,7 @@ def _recent_score(latest: Records) -> Floats:
 
 
 def _ranks(keys: list[bytes], latest: Records, firing: set[bytes]) -> Floats:
-    """Lowest first: firing, anomalous, and then each detector's oldest in turn, which keeps the choice steady.
+    """Ranks series for export: firing, anomalous, then each detector's oldest in turn, for a steady choice.
 
     NaN for a slot with nothing to show.
     """
