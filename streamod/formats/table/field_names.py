@@ -30,10 +30,17 @@ _HINTS: dict[Hint, str] = {
     r"|condition|zustand|code)",
     "calendar": r"(day_?of_?)?week(day|end)?|(day|month)(_?name)?|dow|(is_)?holiday|quarter|season|weather|wochentag",
 }
-_TIME = re.compile(
-    r"(.*_)?(time|timestamp|ts|date|datetime|epoch|unix|unixtime|created|updated|recorded|observed|measured|collected"
-    r"|received|logged|at|when|clock|start|end|stamp|dt|t|zeit|datum)(_?(on|utc|s|ms|us|ns|secs?|seconds|millis))*"
+_TIME_UNIT = r"(_?(on|utc|s|ms|us|ns|secs?|seconds|millis))*"
+_SURE_TIME = re.compile(
+    r"((.*_)?(timestamp|ts|date|datetime|epoch|unix|unixtime|at|datum)|created|updated|when"
+    rf"|(event|log|sample|created?|creation|updated?)_?time){_TIME_UNIT}"
 )
+_POSSIBLE_TIME = re.compile(
+    r"(.*_)?(time|created|updated|recorded|observed|measured|collected|received|logged|clock|start|end|stamp|dt|t|zeit)"
+    + _TIME_UNIT
+)
+_QUANTITY = re.compile(r"(.*_)?(bytes|bits|packets|total|count|cpu|gc|response|wait|idle|busy|run|up|io)_.*")
+_PERIOD = re.compile(r"(.*_)?(date|day|month|period|tag|monat|datum|yearmonth|ym|y+m+d*)(_?(id|key))?")
 _ELAPSED = re.compile(r"t|secs?|seconds|(t|time|elapsed)(_time)?_(s|secs?|seconds)|elapsed")
 _LATER_TIME = re.compile(r"updat|modif|resolv|clos|finish|end|expir|receiv|ingest|last|due")
 
@@ -52,8 +59,21 @@ def hint_of(name: str) -> Hint:
     return next((hint for hint, pattern in _HINTS.items() if re.fullmatch(pattern, words)), "")
 
 
-def names_time(name: str) -> bool:
-    return bool(_TIME.fullmatch(_words(name[-100:])))
+def time_hint(name: str) -> Literal["sure", "possible", ""]:
+    """Whether large numbers under this name are Unix times.
+
+    >>> [time_hint(name) for name in ("created_at", "received", "bytes_received", "cpu_time")]
+    ['sure', 'possible', '', '']
+    """
+    words = _words(name[-100:])
+    if _SURE_TIME.fullmatch(words):
+        return "sure"
+    return "possible" if _POSSIBLE_TIME.fullmatch(words) and not _QUANTITY.fullmatch(words) else ""
+
+
+def names_period(name: str) -> bool:
+    """Whether a number such as 202603 or 20260314 under this name is a month or a day."""
+    return bool(_PERIOD.fullmatch(_words(name[-100:])))
 
 
 def names_elapsed(name: str) -> bool:

@@ -17,12 +17,13 @@ from streamod.core.zones import RepeatedHour
 from streamod.formats.base import Place, Rejects
 from streamod.formats.clocks import Clock
 from streamod.formats.options import FieldOptions
-from streamod.formats.table.cells import Cells, plain_numbers, text_at, texts
+from streamod.formats.table.cells import Cells, plain_numbers, text_at
 from streamod.formats.table.columns import NAME_FIELDS, TIME_FIELDS, Column, Namer, nested_name, row_prints
 from streamod.formats.table.learned import Learned, Role
 from streamod.formats.table.numbers import NumberReader, means_missing
 from streamod.formats.table.preview import Blocks
 from streamod.formats.table.roles import Roles, present
+from streamod.formats.table.time_field import with_dates_joined
 from streamod.formats.table.times import TimeReader
 from streamod.formats.table.truth import read_truth
 
@@ -149,7 +150,7 @@ class Table:
         times, later, untimed = np.full(len(usable), np.nan), np.full(len(usable), np.nan), usable
         candidates = [column for column in columns if self.roles.of(column) == "time"]
         candidates.sort(key=lambda column: self.roles.time_fields.index(column.name.lower()))
-        for column in _with_dates_joined(candidates):
+        for column in with_dates_joined(candidates):
             mine = untimed if column.present is None else untimed & column.present
             if mine.any():
                 found = self._times.parse(column.cells, column.name)
@@ -221,17 +222,6 @@ def _metric_prints(metrics: list[Column], size: int) -> Fingerprints:
     for column in metrics:
         prints[present(column)] += salt(column.name)
     return prints
-
-
-def _with_dates_joined(columns: list[Column]) -> list[Column]:
-    """A `date` field beside a `time` field that holds only the time of day makes one time."""
-    by_name = {column.name.lower(): column for column in columns}
-    date, time = by_name.get("date"), by_name.get("time")
-    if date is None or time is None or time.cells.dtype not in (pl.String, pl.Time):
-        return columns
-    day, clock = (pl.Series(texts(each.cells, np.arange(len(each.cells))), dtype=pl.String) for each in (date, time))
-    joined = (day + " " + clock).zip_with(clock.str.contains(r"^\s*\d\d?:\d\d"), clock)
-    return [column._replace(cells=joined) if column is time else column for column in columns]
 
 
 def _why_no_metric(labels: list[Column]) -> str:

@@ -25,7 +25,7 @@ from streamod.formats.table.learned import Learned, Role
 from streamod.formats.table.numbers import means_missing
 from streamod.formats.table.profile import Profile
 from streamod.formats.table.series_steps import LastSeen
-from streamod.formats.table.time_field import time_fields
+from streamod.formats.table.time_field import dates_in_parts, holds_durations, time_fields
 from streamod.formats.table.truth import holds_answers
 
 MAX_FIELDS = 100_000  # names that one source may bring in all
@@ -38,7 +38,9 @@ _SAID = {
     "label": "is read as a label; to score it, list it under 'values' (--values)",
     "metric": "is read as a metric; if it names a series, list it under 'labels' (--label-fields)",
     "note": "is left out, since it does not seem to name a series; if it does, list it under 'labels' (--label-fields)",
-    "time": "is read as the time; to choose another field, set 'time_field' (--time-field)",
+    "time": "is read as the time; to choose another field, set 'time_field' (--time-field), and to score this one,"
+    " list it under 'values' (--values)",
+    "second time": "is left out, since it seems to hold a second time; to score it, list it under 'values' (--values)",
 }
 log = logging.getLogger(__name__)
 
@@ -49,6 +51,7 @@ class Roles:
         self._options, self._in_log = options, in_log
         self._roles = learned.roles
         self.time_fields = [options.time_field.lower()] if options.time_field else list(TIME_FIELDS)
+        self.time_fields += [name.lower() for name, role in self._roles.items() if role == "time"]
         self._given: dict[tuple[str, bool], Role | None] = {}
         self._profile, self._seen = Profile(), set[str]()
         self._unread = Counter[tuple[str, str]]()  # by field and reason: cells that came before it was a metric
@@ -74,7 +77,7 @@ class Roles:
             return "metric"
         if name in self.time_fields:
             return "time"
-        if name in TIME_FIELDS:
+        if name in TIME_FIELDS and options.time_field:
             return "ignored"  # a second time, beside the named one, would make a series of every row
         if name == "value":
             return "metric" if options.values is None else "ignored"
@@ -94,6 +97,8 @@ class Roles:
 
     def meet(self, columns: Sequence[Column], usable: Flags, rejects: Rejects) -> None:
         """Looks for the time and for known answers among new fields."""
+        if not (self._is_timed or self._options.time_field):
+            self._find_durations(columns, usable)
         new = []
         for column in columns:
             if column.name in self._seen or (role := self.of(column)) == "ignored":
@@ -114,17 +119,35 @@ class Roles:
                 if self.of(column) is None and holds_answers(column):
                     self._options.answers.add(column.name)
                     self._roles[column.name] = "ignored"
-        is_timed = self._is_timed or bool(self._options.time_field) or self._profile.size > 0
-        new = [column for column in new if column.name not in self._roles]
-        for name in time_fields(new, usable, self._options, is_timed, self._has_metric) if new else ():
-            if is_timed and next(each for each in new if each.name == name).cells.dtype.is_temporal():
-                self._roles[name] = "ignored"
-            elif is_timed:  # it may still part rows, as the day that a forecast is for does
-                self._profile.dates.add(name)
-            else:
-                self._roles[name], self._is_timed, is_timed = "time", True, True
+        if new := [column for column in new if column.name not in self._roles]:
+            self._find_times(new, [column for column in columns if self.of(column) == "time"], usable)
+
+    def _find_durations(self, columns: Sequence[Column], usable: Flags) -> None:
+        """A field called `time` is a metric if it says how long something took."""
+        for column in columns:
+            if self.of(column) == "time":
+                others = [each for each in columns if each is not column and self.of(each) in ("time", None)]
+                if holds_durations(column, others, usable, self._options):
+                    self.time_fields.remove(column.name.lower())
+                    self._given.clear()
+
+    def _find_times(self, new: list[Column], timed_by: list[Column], usable: Flags) -> None:
+        options = self._options
+        is_timed = self._is_timed or bool(options.time_field) or self._profile.size > 0
+        found = time_fields(new, usable, options, timed_by if is_timed else None, self._has_metric)
+        if not is_timed:
+            parts = dates_in_parts(new, usable, options)
+            own = parts if set(found) <= set(parts) else found[:1]
+            for name in own:
+                self._roles[name], self._is_timed = "time", True
                 self.time_fields.append(name.lower())
                 self._say(logging.INFO, name, "time")
+            found = [name for name in found if name not in own]
+        for column in new:
+            if column.name in found and column.cells.dtype.is_temporal():
+                self._roles[column.name] = "ignored"
+            elif column.name in found:  # it may still tell rows apart, as the day that a forecast is for does
+                self._profile.dates.add(column.name)
 
     def note(self, columns: Sequence[Column], usable: Flags, times: Floats) -> None:
         """Adds rows to the profile. A time is NaN where it is not known."""
@@ -225,9 +248,10 @@ class Roles:
                 rejects.add_earlier(reason, count, 0, f"{name} {cause} in the rows before this")
 
     def _say(self, level: int, name: str, role: Role, since: str = "") -> None:
+        said = _SAID["second time" if role == "note" and name in self._profile.dates else role]
         if (logged := self._logged) < _MOST_LOGGED:
             self._logged = logged + 1
-            log.log(level, "%sthe field %s %s", since, excerpt(name), _SAID[role])
+            log.log(level, "%sthe field %s %s", since, excerpt(name), said)
 
     def _warn_of_shared_times(self, split: Split) -> None:
         if split.shared and not self._warned:

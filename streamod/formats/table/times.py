@@ -14,12 +14,13 @@ from streamod.formats.base import Place
 from streamod.formats.options import FieldOptions
 from streamod.formats.table.cells import Cells, Spans, filled, fingerprints, plain_numbers, texts
 from streamod.formats.table.dates import read_dates
+from streamod.formats.table.field_names import names_period
 from streamod.formats.table.learned import Learned
 from streamod.formats.table.times_kernel import parse_times
 
 EARLIEST, LATEST = -1e10, 1e11  # the years 1653 and 5138
 YEAR_FIELDS = ("year", "jahr")
-_COMPACT = re.compile(r"(199\d|20\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){1,2})?")
+_COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){1,2})?)?")
 _SERIAL_1970, _SERIAL_1990, _SERIAL_2060 = 25569, 32874, 58441  # days, as spreadsheets count them
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,14 @@ def from_unix(numbers: Floats) -> Floats:
         return numbers / 1e3
     size = np.abs(numbers)
     return _in_range(numbers / np.select([size < LATEST, size < LATEST * 1e3, size < LATEST * 1e6], [1, 1e3, 1e6], 1e9))
+
+
+def are_compact_dates(numbers: Floats, name: str) -> bool:
+    """Whether nearly all are like 20260314. Months such as 202603 need a name for that, or more than a year of them."""
+    fitting = [each for each in numbers.tolist() if each % 1 == 0 and _COMPACT.fullmatch(f"{each:.0f}")]
+    if len(fitting) <= 0.9 * len(numbers):
+        return False
+    return fitting[0] > 1e6 or names_period(name) or len(set(fitting)) > 12
 
 
 def _in_range(times: Floats) -> Floats:
@@ -88,7 +97,7 @@ class TimeReader:
                 np.where(years + 1970 == numbers, years.astype("M8[Y]").astype("M8[s]").astype(float), np.nan)
             )
         if self.learned.numeric_times is None and (found := numbers[np.isfinite(numbers)][:100]).size:
-            compact = found[0] % 1 == 0 and _COMPACT.fullmatch(f"{found[0]:.0f}")
+            compact = are_compact_dates(found, name)
             self.learned.numeric_times = "compact" if compact else "serial" if _are_serial(found, name) else "unix"
         if self.learned.numeric_times == "serial":
             return self._local(np.round((np.clip(numbers, -1e9, 1e9) - _SERIAL_1970) * 86400))

@@ -8,10 +8,8 @@ from collections import Counter
 from datetime import UTC, datetime
 
 import numpy as np
-import polars as pl
 import pytest
 
-from streamod.sources.file.source import FileSettings
 from tests.support.replay import START, Read, Replay, read
 
 ROWS = 240
@@ -26,20 +24,6 @@ def as_text(rows, kind):
     writer.writeheader()
     writer.writerows(rows)
     return text.getvalue()
-
-
-@pytest.fixture(params=["csv", "jsonl", "parquet"])
-def batches(request, tmp_path):
-    def read_rows(rows, **options):
-        path = tmp_path / f"data.{request.param}"
-        if request.param == "parquet":
-            columns = {key: [row[key] for row in rows] for key in rows[0]}
-            pl.DataFrame(columns, strict=False).write_parquet(path)
-        else:
-            path.write_text(as_text(rows, request.param))
-        return FileSettings(type="file", path=path, **options).open().read()
-
-    return read_rows
 
 
 def series(found):
