@@ -23,7 +23,7 @@ from streamod.formats.table.field_names import hint_of
 from streamod.formats.table.identity import Identity, Split
 from streamod.formats.table.learned import Learned, Role
 from streamod.formats.table.numbers import means_missing
-from streamod.formats.table.profile import Profile
+from streamod.formats.table.profile import Field, Profile
 from streamod.formats.table.series_steps import LastSeen
 from streamod.formats.table.time_field import dates_in_parts, holds_durations, time_fields
 from streamod.formats.table.truth import holds_answers
@@ -218,9 +218,7 @@ class Roles:
     def _decide(self, rejects: Rejects | None, is_complete: bool) -> None:
         fields = self._profile.filled()
         if self._in_log or self._options.by_type:
-            text: Role = "note" if self._in_log else "label"
-            numeric = {each.name for each in fields if each.is_numeric(self._in_log) and not each.is_quoted}
-            found: dict[str, Role] = {each.name: "metric" if each.name in numeric else text for each in fields}
+            found = {each.name: self._by_type(each) for each in fields}
         else:
             labels = [each.name for each in fields if self._roles.get(each.name) == "label"]
             kept = [name for name in labels if self._is_settled and not self._became_numeric(name)]
@@ -231,6 +229,15 @@ class Roles:
             old = self._roles.get(name)
             if role != old and not (old == "metric" and role == "note" and self._is_settled):
                 self._change(name, old, role, rejects)
+
+    def _by_type(self, field: Field) -> Role:
+        """Compares no rows, so readers of different rows agree."""
+        is_numeric, hint = field.is_numeric(self._in_log) and not field.is_quoted, hint_of(field.name)
+        if self._in_log:
+            return "metric" if is_numeric else "note"
+        if hint == "event" or (hint == "note" and not is_numeric):
+            return "note"
+        return "metric" if is_numeric and hint != "id" else "label"
 
     def _became_numeric(self, name: str) -> bool:
         field = self._profile.fields[name]
