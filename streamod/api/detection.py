@@ -51,7 +51,7 @@ class _Backfill(Monitor):
     _overrides = MappingProxyType({"for_": Span(samples=10**9)})  # scores do not depend on it, and no alert is written
 
     def score_table(self, frame: pd.DataFrame) -> pd.DataFrame:
-        scores = self._score(frame, self._blocks(frame, whole=True), is_last=True).scores
+        scores = self._score(frame, self._blocks(self._reader.read(frame, whole=True)), is_last=True).scores
         if len(frame):
             self._review()
         return scores

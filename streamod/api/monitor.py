@@ -1,7 +1,7 @@
 """Scores pandas tables with the engine of `streamod run`."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from os import PathLike
 from types import MappingProxyType
@@ -12,9 +12,10 @@ import pandas as pd
 
 from streamod.api.keys import config_of, field_name, field_options, split_keys
 from streamod.api.label_columns import LabelColumns
-from streamod.api.ordering import Overlap, in_time_order
+from streamod.api.ordering import Block, in_time_order
 from streamod.api.origins import UNKNOWN, Origins
 from streamod.api.score_frame import ScoreFrame, Texts
+from streamod.api.screening import TableScreen
 from streamod.api.tables import Data, FrameReader, as_frame
 from streamod.api.warning import warn
 from streamod.config.arguments import with_timezone
@@ -32,6 +33,7 @@ from streamod.runtime.assembly import build_engine
 DetectorBlock = str | Mapping[str, Any] | None
 _EVERYDAY = ("missing_value", "repeated")  # counted, but worth no warning
 _ROWS_TO_JUDGE_BY = 50  # a feature that none of so many rows held is likely misspelled
+_NO_ROWS = pd.DataFrame()
 
 
 class Update(NamedTuple):
@@ -62,7 +64,8 @@ class Monitor:
         (watch,) = self._engine.detectors
         assert isinstance(watch, DetectorRunner)
         self._watch, self._origins = watch, Origins(self._engine, watch)
-        self._overlap, self._rows_given, self._series_checked = Overlap(self._engine), 0, 1
+        self._screen, self._held = TableScreen(self._engine), _NO_ROWS
+        self._rows_given, self._series_checked = 0, 1
         self._labels = LabelColumns(watch.settings.name)
         if history is not None:
             self._train(self._reader.read(as_frame(history), whole=True))
@@ -71,9 +74,7 @@ class Monitor:
     def update(self, data: Data) -> Update:
         """Scores the rows oldest first, and learns them. Samples that an earlier table held are skipped."""
         frame = as_frame(data)
-        blocks = self._blocks(frame)
-        fresh = self._overlap.remove([samples for samples, _ in blocks])
-        update = self._score(frame, zip(fresh, (rows for _, rows in blocks), strict=True), is_last=False)
+        update = self._screen_and_score(frame, is_last=False)
         self._rows_given += len(frame)
         if self._rows_given >= _ROWS_TO_JUDGE_BY > self._rows_given - len(frame):
             for doubt in self._watch.router.diagnostics():
@@ -81,15 +82,22 @@ class Monitor:
         return update
 
     def finish(self) -> Update:
-        """Scores the rows of features that still wait for a metric. Only a long table leaves any."""
-        return self._score(pd.DataFrame(), [], is_last=True)
+        """Scores the rows that still wait: for a metric of their `features`, or for rows to confirm a jump in time."""
+        return self._screen_and_score(pd.DataFrame(), is_last=True)
 
-    def _blocks(self, frame: pd.DataFrame, whole: bool = False) -> list[tuple[Samples, Indices]]:
-        return list(in_time_order(self._reader.read(frame, whole), bool(self._watch.settings.features)))
+    def _screen_and_score(self, frame: pd.DataFrame, is_last: bool) -> Update:
+        if carried := len(self._held):
+            frame = pd.concat([self._held, frame]) if len(frame) else self._held
+        samples = self._reader.read(frame)
+        blocks, held = self._screen.screen(samples, list(self._blocks(samples)), carried, is_last)
+        self._held = frame.iloc[held] if len(held) else _NO_ROWS
+        return self._score(frame, blocks, is_last, carried)
+
+    def _blocks(self, samples: Samples) -> Iterator[Block]:
+        return in_time_order(samples, bool(self._watch.settings.features))
 
     def _train(self, history: Samples) -> None:
-        blocks = in_time_order(history, bool(self._watch.settings.features))
-        for report in self._engine.train(self._watch, (samples for samples, _ in blocks)):
+        for report in self._engine.train(self._watch, (samples for samples, _ in self._blocks(history))):
             self._count(report)
         if not self._watch.state["progress"]["trained"].any():
             raise InputError(f"train: {self._first_rejection or 'holds no sample that the detector matches'}")
@@ -107,7 +115,8 @@ class Monitor:
     def _texts(self, is_one_series: bool) -> Callable[[Indices], Texts]:
         return partial(self._labels.of, keys=self._watch.slots.keys, is_one_series=is_one_series)
 
-    def _score(self, frame: pd.DataFrame, blocks: Iterable[tuple[Samples, Indices]], is_last: bool) -> Update:
+    def _score(self, frame: pd.DataFrame, blocks: Iterable[Block], is_last: bool, carried: int = 0) -> Update:
+        """The first `carried` rows are of earlier tables, and so are left out of the result unless they are scored."""
         settings, done, alerts = self._watch.settings, 0, []
         joined, is_one_series = bool(settings.features), not settings.match.text
         whole_rows = (
@@ -133,7 +142,9 @@ class Monitor:
             for scored in report.scored:
                 scores.add(scored, np.full(len(scored.slots), UNKNOWN))
         index = self._origins.settle(*scores.rows(), frame.index, more_may_come)
-        table = scores.frame(index, aligned and len(index) == done, self._texts(is_one_series))
+        table = scores.frame(index, every_row := aligned and len(index) == done, self._texts(is_one_series))
+        if carried and every_row and len(table) == len(frame):
+            table = table[table["score"].notna().to_numpy() | (np.arange(len(table)) >= carried)]
         return Update(table, [alert.line() for alert in alerts])
 
     def _waiting(self) -> int:

@@ -67,7 +67,7 @@ class SeriesModel:
         verdicts, usual, blame, _ = self._model.run(rows)
         apply_policy(rows.slots, rows.times, rows.values, self._width, progress, self._policy, verdicts, usual, blame)
         self._is_waiting = False
-        return float(verdicts[-1]["score"])
+        return float(verdicts["score"].item(-1))
 
 
 def _with_gaps(row: Row) -> Row:

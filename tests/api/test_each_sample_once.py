@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -63,3 +65,70 @@ def test_an_older_table_is_skipped_with_a_warning_but_another_hosts_is_not():
         assert not monitor.update(frame[:160].assign(host="a")).alerts
     assert monitor.update(frame[:160].assign(host="b")).alerts[0]["time"] == "2026-03-01T02:30:00Z"
     assert monitor.rejected == {"late": 160}
+
+
+def in_tables(frame, size):
+    return [frame[start : start + size] for start in range(0, len(frame), size)]
+
+
+@KEYS
+@pytest.mark.parametrize("size", [3, 50])
+@pytest.mark.parametrize("lead", ["1D", "365D"])
+@pytest.mark.parametrize("minutes", [[100], [99], [100, 101, 102]])
+def test_rows_dated_ahead_are_the_only_ones_skipped(keys, size, lead, minutes):
+    frame = wide().assign(host="a")
+    wrong = frame.index.isin(frame.index[minutes])
+    misdated = frame.set_axis(frame.index.where(~wrong, frame.index + pd.Timedelta(lead)))
+    with pytest.warns(UserWarning, match="is dated far ahead"):
+        assert outcome(in_tables(misdated, size), **keys) == outcome([frame[~wrong]], **keys)
+
+
+def test_a_misdated_row_that_every_query_returns_is_never_scored():
+    cpu, monitor = wide().cpu, Monitor("zscore")
+    misdated = pd.Series([20.0], [cpu.index[0] + pd.Timedelta("30D")], name="cpu")
+    tables = [pd.concat([cpu[max(end - 60, 0) : end], misdated]) for end in range(20, 201, 20)]
+    with pytest.warns(UserWarning, match="is dated far ahead"):
+        parts = [pickle.loads(pickle.dumps(monitor)) and monitor.update(table).scores for table in tables]
+    assert [len(part) for part in parts] == [len(table) for table in tables]
+    assert pd.concat(parts).score.dropna().tolist() == detect(cpu, "zscore").score.dropna().tolist()
+
+
+@KEYS
+@pytest.mark.parametrize("size", [3, 50, 200])
+@pytest.mark.parametrize("minute", [98, 197])
+def test_rows_after_a_real_gap_are_all_scored(keys, size, minute):
+    frame = wide().assign(host="a")
+    frame.index = frame.index.where(np.arange(200) < minute, frame.index + pd.Timedelta("2D"))
+    scores = detect(frame, "gaussian", **keys).dropna(subset="score")
+    assert sorted(outcome(in_tables(frame, size), **keys)[1]) == sorted(scores.score)
+
+
+@KEYS
+def test_a_row_that_a_table_lacked_is_scored_when_it_comes(keys):
+    frame = wide()
+    first, second = frame[:160].drop(frame.index[150]), frame[120:]
+    monitor = Monitor("gaussian", **keys)
+    monitor.update(first)
+    scores, alerts = monitor.update(second)
+    assert scores.dropna(subset="score").index.unique().equals(frame.index[[150, *range(160, 200)]])
+    assert alerts[0]["status"] == "firing"
+    assert monitor.update(second).scores.score.isna().all()
+    assert monitor.rejected == {"repeated": (39 + 80) * frame.shape[1]}
+
+
+def test_a_revised_value_is_not_learned_again():
+    cpu, monitor = wide().cpu, Monitor("zscore")
+    monitor.update(cpu[:100])
+    assert monitor.update(cpu[90:110] + 0.5).scores.score.notna().tolist() == [False] * 10 + [True] * 10
+
+
+def test_overlap_longer_than_the_memory_of_samples_is_still_skipped():
+    frame, monitor = wide(300_000), Monitor("zscore", k=100)
+    monitor.update(frame)
+    assert monitor.update(frame).scores.score.isna().all()
+
+
+@KEYS
+def test_identical_rows_within_a_table_are_scored_once(keys):
+    frame = wide().assign(host="a")
+    assert outcome([pd.concat([frame[:160], frame[120:]])], **keys) == outcome([frame], **keys)
