@@ -15,6 +15,7 @@ _ENTITY = (
     f"{_NUMBERED}|hostname|server|sensor|meter|unit|service|app|application|dc|datacenter|location|city|country|product"
     "|interface|iface|dev|disk|mount|volume|queue|topic|job|env|environment|namespace|endpoint|route|method|line"
     "|symbol|ticker|team|series|kpi|cpu|gpu|db|database|channel|source|target|ip|asset|probe|gateway|router|switch"
+    "|pump|motor|fan|compressor|boiler|tank|inverter|printer|robot|truck"
 )
 _EVENT = "request|req|trace|span|order|transaction|tx|txn|event|message|msg|session|correlation|row|record|invoice"
 _HINTS: dict[Hint, str] = {
@@ -41,6 +42,7 @@ _POSSIBLE_TIME = re.compile(
 )
 _QUANTITY = re.compile(r"(.*_)?(bytes|bits|packets|total|count|cpu|gc|response|wait|idle|busy|run|up|io)_.*")
 _PERIOD = re.compile(r"(.*_)?(date|day|month|period|tag|monat|datum|yearmonth|ym|y+m+d*)(_?(id|key))?")
+_STATE = re.compile(r"(.*_)?(phase|mode|stage|check|version|release|build|revision|firmware|commit)")
 _ELAPSED = re.compile(r"t|secs?|seconds|(t|time|elapsed)(_time)?_(s|secs?|seconds)|elapsed")
 _LATER_TIME = re.compile(r"updat|modif|resolv|clos|finish|end|expir|receiv|ingest|last|due")
 
@@ -69,6 +71,11 @@ def time_hint(name: str) -> Literal["sure", "possible", ""]:
     if _SURE_TIME.fullmatch(words):
         return "sure"
     return "possible" if _POSSIBLE_TIME.fullmatch(words) and not _QUANTITY.fullmatch(words) else ""
+
+
+def names_state(name: str) -> bool:
+    """Such as `mode`: a label if its values have rows side by side, but a status if one follows another."""
+    return bool(_STATE.fullmatch(_words(name[-100:])))
 
 
 def names_period(name: str) -> bool:

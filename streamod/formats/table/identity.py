@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from streamod.core.arrays import Fingerprints, Floats
-from streamod.formats.table.field_names import hint_of
+from streamod.formats.table.field_names import hint_of, names_state
 from streamod.formats.table.learned import Role
 from streamod.formats.table.profile import Field, Profile
 from streamod.formats.table.series_steps import previous_rows
@@ -72,9 +72,9 @@ class Identity:
         if not (has_metric or self._with_role("metric")):
             self.roles |= dict.fromkeys(self._numeric[-1:], "metric")
         self._has_metric = has_metric
-        unsure = [
-            name for name in self._with_role("label") if name not in labels and hint_of(name) in ("", "reference")
-        ][:_MOST_TRIED]
+        self.successive: list[str] = []  # labels whose values follow each other in time, as a status's would
+        unsure = [name for name in self._with_role("label") if name not in labels and _is_unsure(name)]
+        del unsure[_MOST_TRIED:]
         sure = [name for name in self._with_role("label") if name not in unsure]
         shapes = (given + profile.shapes(self._with_role("metric")))[self._order]
         self.split = Split(times[self._order], sum((profile.prints(name)[self._order] for name in sure), shapes))
@@ -85,9 +85,32 @@ class Identity:
         unsure = [name for name in unsure if self.roles[name] == "label"]
         self._find_ids(self.split.by(*map(self._prints, unsure)) if unsure else self.split)
         for name in sorted(unsure, key=self._top_share):
-            self._settle(name, not self._interrupts(name))
+            self._settle_text(name)
         for name in self._with_role("note")[:_MOST_TRIED]:
             self._settle(name, self._may_identify(name) and self._runs_side_by_side(name))
+
+    def _settle_text(self, name: str) -> None:
+        parted = self.split.by(self._prints(name))
+        is_label = not self._interrupts(name, parted)
+        if self._changes_and_stays(name, parted) and (is_label or not self._recurs(name, parted)):
+            is_label = not names_state(name)
+            self.successive += [name] if is_label and not hint_of(name) else []
+        self._settle(name, is_label)
+
+    def _changes_and_stays(self, name: str, parted: Split) -> bool:
+        """Whether one value takes over from another in a steady series, and each lasts for many rows."""
+        prints = self._prints(name)
+        return bool(
+            0 < self.split.changes(prints) <= self._size / _ENOUGH_ROWS
+            and self._size - self._counts(name).max() >= _ENOUGH_ROWS
+            and 2 * np.count_nonzero(prints) >= self._size
+            and self.split.steady >= 0.7
+            and not self._has_own_rows(name, parted)
+        )
+
+    def _recurs(self, name: str, parted: Split) -> bool:
+        """Whether a series goes back to a value that it has had before."""
+        return self.split.changes(self._prints(name)) > parted.series - self.split.series
 
     def _with_role(self, role: Role) -> list[str]:
         return [name for name, its in self.roles.items() if its == role]
@@ -218,9 +241,9 @@ class Identity:
             self._has_own_rows(name, parted) and (parted.steady > 0.5 or parted.shared < self.split.shared)
         )
 
-    def _interrupts(self, name: str) -> bool:
+    def _interrupts(self, name: str, parted: Split) -> bool:
         """For text that may be a label: whether it would only cut short pieces out of whole series."""
-        merged, parted = self.split, self.split.by(self._prints(name))
+        merged = self.split
         if parted.series == merged.series or self._size < _ENOUGH_ROWS or self._has_own_rows(name, parted):
             return False
         counts, prints = self._counts(name), self._prints(name)
@@ -229,10 +252,14 @@ class Identity:
         if self._shows_recurrence and self._size >= _SHORT_SERIES and counts[counts < 10].sum() > self._size / 2:
             return parted.steady < 0.1
         changes, others = merged.changes(prints), self._size - counts.max()
-        if not self._is_complete and not parted.series - merged.series < changes <= 4:
+        if not self._is_complete and not (self._recurs(name, parted) and changes <= 4):
             return False  # the newest value may be a host that has only just begun
         is_rare = others <= self._size / 5 and (others <= _SHORT_SERIES or changes <= 4)
         return bool(is_rare and (merged.steady >= 0.7 or others <= 5))
+
+
+def _is_unsure(name: str) -> bool:
+    return hint_of(name) in ("", "reference") or names_state(name)
 
 
 def _presumed(field: Field) -> Role:

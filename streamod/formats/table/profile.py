@@ -19,9 +19,11 @@ _MOST_WORDS = 100  # different ones that a field remembers, and as many numbers
 _FAILED_READING = re.compile(r"[<>≤≥~].*|#.*[!?]|\W+|err(or)?|tb[acd]|fail(ed)?|time ?out|unknown|pending|offline")
 _STATUS = re.compile(
     r"ok(ay)?|good|bad|normal|(un)?healthy|degraded|success|(succeed|pass|fail)(ed|ure)?|err(or)?|warn(ing)?|critical"
-    r"|alarm|yes|no|true|false"
+    r"|alarm|yes|no|true|false|(pass|fail|runn|start|stopp|terminat)ing|stopped|crash\w*|(not ?)?ready"
+    r"|(dis)?connected|online|auto(matic)?|manual|maintenance|v\d+(\.\d+)+"
 )
 _SENTENCE = re.compile(r"\S+ [a-z]\S* \S")
+_NUMBERED_NAME = re.compile(r"(\D{2,}?)(\d+|[-_ ][A-Za-z])")
 _SHORT_DURATION = re.compile(r"\d+s")
 
 
@@ -81,6 +83,11 @@ class Field:
     def holds_statuses(self) -> bool:
         words = [word.lower() for word in self.words]
         return 2 * sum(bool(_STATUS.fullmatch(word) or _FAILED_READING.fullmatch(word)) for word in words) > len(words)
+
+    def holds_numbered_names(self) -> bool:
+        """Such as web1 and web2, or rack-a and rack-b."""
+        stems = {found[1] if (found := _NUMBERED_NAME.fullmatch(word)) else None for word in self.words}
+        return len(stems) == 1 and None not in stems
 
     def holds_sentences(self) -> bool:
         return 2 * sum(bool(_SENTENCE.search(word)) for word in self.words) > len(self.words)

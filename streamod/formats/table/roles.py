@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from streamod.core.arrays import Fingerprints, Flags, Floats
+from streamod.core.errors import InputError
 from streamod.core.text import excerpt
 from streamod.formats.base import Rejects
 from streamod.formats.options import FieldOptions
@@ -53,7 +54,7 @@ class Roles:
         self.time_fields = [options.time_field.lower()] if options.time_field else list(TIME_FIELDS)
         self.time_fields += [name.lower() for name, role in self._roles.items() if role == "time"]
         self._given: dict[tuple[str, bool], Role | None] = {}
-        self._profile, self._seen = Profile(), set[str]()
+        self._profile, self._seen, self._reported = Profile(), set[str](), set[str]()
         self._unread = Counter[tuple[str, str]]()  # by field and reason: cells that came before it was a metric
         self._is_timed = self._has_metric = self._is_settled = self._is_final = self._warned = False
         self._watched = self._logged = self._reviews = 0
@@ -225,6 +226,8 @@ class Roles:
             identity = Identity(self._profile, kept, self._has_metric, is_complete)
             found = identity.roles
             self._warn_of_shared_times(identity.split)
+            for name in identity.successive:
+                self._report_succession(self._profile.fields[name], is_survey=rejects is None)
         for name, role in found.items():
             old = self._roles.get(name)
             if role != old and not (old == "metric" and role == "note" and self._is_settled):
@@ -259,6 +262,19 @@ class Roles:
         if (logged := self._logged) < _MOST_LOGGED:
             self._logged = logged + 1
             log.log(level, "%sthe field %s %s", since, excerpt(name), said)
+
+    def _report_succession(self, field: Field, is_survey: bool) -> None:
+        """Two values that follow each other are as likely a status as two units. More, or numbered ones, are units."""
+        if field.holds_numbered_names() or field.name in self._reported:
+            return
+        self._reported.add(field.name)
+        change = f"the field {excerpt(field.name)} changes and stays, with the values {excerpt(', '.join(field.words))}"
+        if is_survey and len(field.words) == 2:
+            raise InputError(
+                f"{change}; if each names a series of its own, list the field under 'labels' (--label-fields),"
+                " and if it is a status of one series, under 'ignore' (--ignore)"
+            )
+        log.warning("%s, and each starts a new series; if it is a status, list it under 'ignore' (--ignore)", change)
 
     def _warn_of_shared_times(self, split: Split) -> None:
         if split.shared and not self._warned:
