@@ -203,8 +203,19 @@ class Identity:
             return False
         if may_measure:
             return merged.by(self._prints(name)).steady >= merged.steady - 0.1
+        if hint == "numbered":
+            return not self._fluctuates(name, merged)
         is_few = self._distinct(name) <= max(_ENOUGH_ROWS, self._size / _SHORT_SERIES)  # unlike the users in a log
-        return hint == "numbered" or is_few or merged.by(self._prints(name)).steady > 0.5
+        return is_few or merged.by(self._prints(name)).steady > 0.5
+
+    def _fluctuates(self, name: str, merged: Split) -> bool:
+        """As a count of workers does: in a series that is steady without it, values come back, some of them seldom."""
+        prints, counts = self._prints(name), self._counts(name)
+        if self._size < _ENOUGH_ROWS or merged.steady < 0.7 or merged.shared or 2 * counts.min() >= counts.max():
+            return False
+        parted, changes = merged.by(prints), merged.changes(prints)
+        takes_turns = parted.steady > 0.8 and changes >= self._size / 2
+        return changes > 2 * (parted.series - merged.series) and not takes_turns
 
     def _parting(self, pool: list[str], merged: Split) -> list[str]:
         """The fewest fields that part the rows which share a time into series that go on from one time to the next."""

@@ -250,7 +250,7 @@ class Roles:
         self._roles[name] = role
         if old is not None and not (self._in_log and role == "note"):
             self._say(logging.WARNING, name, role, "going by the rows that have come since, ")
-        elif not self._in_log and (role == "note" or (role == "label" and self._profile.fields[name].is_numeric())):
+        elif not self._in_log and _is_unexpected(self._profile.fields[name], role):
             self._say(logging.INFO, name, role)
         for reason, cause in (("missing_value", "has no value"), ("bad_value", "held no number")):
             count = self._unread.pop((name, reason), 0) if role == "metric" else 0
@@ -285,6 +285,12 @@ class Roles:
                 " if a field tells them apart, list it under 'labels' (--label-fields)",
                 first.isoformat().replace("+00:00", "Z"),
             )
+
+
+def _is_unexpected(field: Field, role: Role) -> bool:
+    if role == "metric":
+        return field.is_whole and hint_of(field.name) == "numbered"
+    return role == "note" or field.is_numeric()
 
 
 def present(column: Column) -> Flags:

@@ -40,3 +40,10 @@ def test_a_longer_succession_and_a_stream_are_reported(batches, caplog):
     assert len(series(batches(turning("k", "north", "south", "west")))) == 3
     assert len(series(by_line(turning("k", "north", "south", at=200), "csv"))) == 2
     assert caplog.text.count("changes and stays") == 2
+
+
+@pytest.mark.parametrize("field", ["worker", "node", "core"])
+@pytest.mark.parametrize("lasts", [1, 12])
+def test_a_count_that_fluctuates_is_a_metric_under_the_name_of_an_id(batches, field, lasts):
+    rows = [{"time": START + 60 * n, "v": NOISE[n], field: round(NOISE[n // lasts] / 3)} for n in range(400)]
+    assert series(batches(rows)) == {"v": 400, field: 400}
