@@ -18,6 +18,7 @@ from streamod.sinks.score_table import ScoreTable
 from streamod.spark.job import DEFAULT_BUCKETS, load_training, plan
 from streamod.spark.readers import SHUFFLE_SCHEMA, Reader, TableReader
 from streamod.spark.results import RESULT_SCHEMA, Scoring
+from streamod.spark.roles import roles_from_rows, roles_from_schema, sample_rows
 from streamod.spark.schema import label_columns
 
 if TYPE_CHECKING:
@@ -57,13 +58,20 @@ def detect(
     source = settings.sources[0]
     assert isinstance(source, FieldOptions)
     options = FieldOptions(**source.model_dump(include=set(FieldOptions.model_fields)))
-    labels = label_columns(to_arrow_schema(dataframe.schema, timezone="UTC"), options)
+    if repeated := [name for name in dataframe.columns if dataframe.columns.count(name) > 1]:
+        raise ConfigError(f"two columns are called {repeated[0]!r}")
     job = plan(settings, buckets, [source.name], dataframe.isStreaming and live is not False)
-    sets_timeouts = job.live and bool(live or job.activity_step)
-    scoring = Scoring(job, load_training(settings, job), output, labels, sets_timeouts)
     ignored = {name.lower() for name in options.ignore}
     needed = dataframe.drop(*(name for name in dataframe.columns if name.lower() in ignored))
-    results = score(pack(needed, TableReader(job, source.name, options)), scoring, sets_timeouts)
+    columns = to_arrow_schema(dataframe.schema, timezone="UTC")
+    if dataframe.isStreaming:
+        learned = roles_from_schema(columns, options)
+    else:
+        options, learned = roles_from_rows(*sample_rows(needed), options)
+    labels = label_columns(columns, options, learned)
+    sets_timeouts = job.live and bool(live or job.activity_step)
+    scoring = Scoring(job, load_training(settings, job), output, labels, sets_timeouts)
+    results = score(pack(needed, TableReader(job, source.name, options, learned)), scoring, sets_timeouts)
     if dataframe.isStreaming:
         totals = {"accepted": "accepted", "rejected": "rejections"}
         sums = (f"coalesce(sum(if(kind = '{kind}', size, 0)), 0) as {name}" for name, kind in totals.items())

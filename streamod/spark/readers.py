@@ -3,7 +3,8 @@
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 
@@ -19,6 +20,7 @@ from streamod.formats.clocks import RowClock
 from streamod.formats.options import FieldOptions
 from streamod.formats.reader import LineReader, Stream
 from streamod.formats.table.frames import read_frame
+from streamod.formats.table.learned import Learned
 from streamod.formats.table.reader import Table
 from streamod.sources.file.source import Files, FileSettings
 from streamod.sources.text import BLOCK_BYTES
@@ -69,9 +71,10 @@ class TableReader(Reader):
     """Rows with types, read as those of a Parquet file are."""
 
     options: FieldOptions
+    learned: Learned = field(default_factory=Learned)  # by the driver; other columns get their role by type
 
     def read(self, batches: Iterable[pa.RecordBatch], stats: ReaderStats) -> Iterator[Samples]:
-        table = Table(self.options.with_roles_by_type(), NoClock())
+        table = Table(self.options.with_roles_by_type(), NoClock(), learned=deepcopy(self.learned))
         for block in _blocks(batches):
             try:
                 yield read_frame(table, as_frame(block), lambda _: "a row")
@@ -143,7 +146,7 @@ def as_frame(block: pa.Table) -> pl.DataFrame:
 def _without_maps(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
     """A map becomes a struct with a field for each key, which is how a nested object is read."""
     if pa.types.is_struct(column.type) and column.type.num_fields:
-        fields = {field.name: _without_maps(part) for field, part in zip(column.type, column.flatten(), strict=True)}
+        fields = {each.name: _without_maps(part) for each, part in zip(column.type, column.flatten(), strict=True)}
     elif pa.types.is_map(column.type):
         keys = pc.unique(column.combine_chunks().keys)
         if len(keys) > MOST_MAP_KEYS:

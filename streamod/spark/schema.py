@@ -10,6 +10,7 @@ from streamod.core.errors import ConfigError, InputError
 from streamod.formats.options import FieldOptions
 from streamod.formats.table.columns import TIME_FIELDS
 from streamod.formats.table.frames import read_frame
+from streamod.formats.table.learned import Learned
 from streamod.formats.table.reader import Table
 from streamod.spark.readers import NoClock, as_frame
 from streamod.spark.shuffle import UNTIMED
@@ -17,11 +18,9 @@ from streamod.spark.shuffle import UNTIMED
 _MAP_KEY = "<any key>"
 
 
-def label_columns(schema: pa.Schema, options: FieldOptions) -> list[str]:
+def label_columns(schema: pa.Schema, options: FieldOptions, learned: Learned) -> list[str]:
     """Reads one made-up row, so that the usual reader decides. Refuses a table that could give no sample."""
-    if repeated := [name for name in schema.names if schema.names.count(name) > 1]:
-        raise ConfigError(f"two columns are called {repeated[0]!r}")
-    table = Table(options.with_roles_by_type(), NoClock())
+    table = Table(options.with_roles_by_type(), NoClock(), learned=Learned(dict(learned.roles)))
     row = {field.name: pa.array([_example(field.type, field.name, table)]).cast(field.type) for field in schema}
     try:
         samples = read_frame(table, as_frame(pa.table(row)), lambda _: "the DataFrame")
@@ -47,7 +46,8 @@ def _example(kind: pa.DataType, name: str, table: Table) -> Any:
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return pa.scalar(datetime(2026, 1, 1)).cast(kind)
     if pa.types.is_string(kind) or pa.types.is_large_string(kind):
-        return pa.scalar("x" if table.roles.given(name, False) in (None, "label") else "1", kind)
+        role = table.roles.given(name, False) or table.learned.roles.get(name)
+        return pa.scalar("x" if role in (None, "label") else "1", kind)
     if pa.types.is_decimal(kind):
         return pa.scalar(0.0).cast(kind)
     is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)

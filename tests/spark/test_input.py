@@ -11,6 +11,7 @@ import pytest
 from streamod.config.load import parse_config
 from streamod.core.errors import ConfigError
 from streamod.formats.options import FieldOptions
+from streamod.formats.table.learned import Learned
 from streamod.sources.file.source import FileSettings
 from streamod.spark.driver import Driver, Launch
 from streamod.spark.job import plan
@@ -101,14 +102,16 @@ def test_a_schema_gives_the_label_columns_or_a_refusal():
     nested = {"labels": pa.struct({"zone": pa.utf8()}), "tags": pa.map_(pa.utf8(), pa.utf8()), "raw": pa.binary()}
     numbers = {"core": pa.int32(), "value": pa.decimal128(3, 3)}
     schema = pa.schema({"seen": pa.timestamp("us", "UTC"), "name": pa.utf8(), "host": pa.utf8(), **nested, **numbers})
-    assert label_columns(schema, FieldOptions(labels=["core"])) == ["host", "zone", "core"]
+    assert label_columns(schema, FieldOptions(labels=["core"]), Learned()) == ["host", "zone", "core"]
     for columns, message in (
         ({"cpu": pl.Float64}, "has no time"),
         ({"time": pl.String, "cpu": pl.String}, "no column of the DataFrame is a metric"),
     ):
         with pytest.raises(ConfigError, match=message):
             label_columns(
-                pl.DataFrame(schema=columns).to_arrow(compat_level=pl.CompatLevel.oldest()).schema, FieldOptions()
+                pl.DataFrame(schema=columns).to_arrow(compat_level=pl.CompatLevel.oldest()).schema,
+                FieldOptions(),
+                Learned(),
             )
 
 

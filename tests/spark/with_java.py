@@ -153,6 +153,13 @@ def as_lines(rows):
         }
 
 
+def test_numeric_ids_are_found_in_a_frame_that_is_too_large_to_survey_whole(session):
+    columns = "1772323200 + id % 70000 * 10 as time", "101 + id div 70000 as box", "rand(1) as load"
+    rows = session.range(210_000, numPartitions=2).selectExpr(*columns)
+    scores = detect(rows, {"detectors": [{"type": "zscore"}]}, output="scores", buckets=2)
+    assert sorted(scores.select("name", "box").distinct().collect()) == [("load", str(n)) for n in (101, 102, 103)]
+
+
 def test_dataframes_in_and_out(session, tmp_path):
     table, config = (
         fleet(),
