@@ -58,5 +58,4 @@ def days_covered(spans: Iterable[Floats]) -> float:
 
 def group_rows(numbers: Ids, count: int) -> tuple[Indices, Indices]:
     """An order that puts each series' rows together as they came, and where each but the first begins in it."""
-    narrow = numbers.astype(np.uint16) if count <= 2**16 else numbers  # which numpy sorts in linear time
-    return np.argsort(narrow, kind="stable"), np.cumsum(np.bincount(numbers, minlength=count))[:-1]
+    return np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers, minlength=count))[:-1]

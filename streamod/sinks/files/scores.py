@@ -193,10 +193,7 @@ def _escape_formulas(cells: pl.Series) -> pl.Series:
 
 
 def _with_text_times(frame: pl.DataFrame) -> pl.DataFrame:
-    times = frame["time"].dt.replace_time_zone(None)
-    runs = times.rle_id()  # neighbouring rows mostly share their time, and spelling one is slow
-    distinct = times.filter(runs.diff().fill_null(1) > 0)
-    return frame.with_columns(distinct.dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ").gather(runs))
+    return frame.with_columns(frame["time"].dt.replace_time_zone(None).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"))
 
 
 _WRITERS = {".csv": CsvScores, ".jsonl": JsonScores, ".parquet": ParquetScores}
