@@ -34,6 +34,11 @@ class Checkpoint:
         """Those that its format version did not have, and that start empty."""
         return list(self.facts.get("new_tables", ()))
 
+    @property
+    def needs_replanning(self) -> bool:
+        """Whether its windows lack what only the config can give them."""
+        return "replan_windows" in self.facts
+
     def end_snapshots(self) -> None:
         for snapshot in self.snapshots.values():
             snapshot.end()

@@ -66,19 +66,18 @@ class EngineState:
         for new, old in pairs.items():
             engine.detectors[new].restore_json(saved["notes"][old])
         engine.table.sources = dict(saved["sources"])
-        if same_wiring:
-            replan_windows(engine)
-        else:
+        if not same_wiring:
             rewire(engine, self._transforms, checkpoint, report)
+        elif checkpoint.needs_replanning:
+            replan_windows(engine)
         for detector in engine.detectors:
             # After a change, a series that an aggregate makes may get its id only when its input next comes.
             detector.drop_unfed(report, keep_matching=not same_wiring)
         engine.table.recount()
         if resumption:
             engine.resume(resumption, report)
-        if "heartbeats" in saved:
-            restore_stores({"heartbeats": engine.heartbeats}, checkpoint)
-            engine.heartbeats.resume(saved["heartbeats"], resumption, report)
+        restore_stores({"heartbeats": engine.heartbeats}, checkpoint)
+        engine.heartbeats.resume(saved["heartbeats"], resumption, report)
         return report
 
     def _wiring(self) -> Owners:

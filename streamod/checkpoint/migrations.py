@@ -11,9 +11,16 @@ Arrays = dict[str, NDArray[Any]]
 
 
 def _from_version_1(facts: Facts, arrays: Arrays) -> None:
-    new = ["series/ahead/state", "series/ahead/held"]
+    facts.setdefault("backlog", {})
+    _list_default_aggregates(facts)
+    _add_heartbeats(facts, arrays)
+    _reshape_exports(arrays)
+    _rename_heartbeat_state(facts, arrays)
+    facts["replan_windows"] = True
+
+    new = ["series/ahead/state", "series/ahead/held", "heartbeats/senders/state"]
     new += [f"series/screen/{table}" for table in ("state", "early", "gaps", "serial")]
-    for index in range(1 + len(facts["engine"]["transforms"])):  # the first is that of the default aggregates
+    for index in range(len(facts["engine"]["transforms"])):
         new += [f"transforms/{index}/{table}" for table in ("runs", "followers", "waits")]
     for index in range(len(facts["engine"]["detectors"])):
         new += [f"detectors/{index}/{table}" for table in ("glitches", "incidents/held", "model/trained/state")]
@@ -26,6 +33,41 @@ def _from_version_1(facts: Facts, arrays: Arrays) -> None:
         if detector["settings"]["type"] == "auto":
             model = f"detectors/{index}/model/state"
             arrays[f"{model}/seasons"] = np.zeros(len(arrays[f"{model}/series"]), season)
+
+
+def _list_default_aggregates(facts: Facts) -> None:
+    """Their arrays were already `transforms/0`, and keys already counted them in positions."""
+    settings = {"type": "default_aggregates", "match": ""}
+    facts["engine"]["transforms"].insert(0, {"settings": settings, "shaping": settings})
+
+
+def _add_heartbeats(facts: Facts, arrays: Arrays) -> None:
+    facts["engine"]["heartbeats"] = {"match": "", "open": []}
+    arrays["heartbeats/senders/slots/keys"] = np.frombuffer(b"none", np.uint8)
+    arrays["heartbeats/senders/slots/lengths"] = np.array([4], np.int32)
+
+
+def _reshape_exports(arrays: Arrays) -> None:
+    """Drops the field `misdated`, and gives exported series the trait EXPORTED, which is 16."""
+    old = arrays["series/state/exports"]
+    fields = [("first_time", "f8"), ("clock", "f8"), ("traits", "i4"), ("seen", "u2"), ("gone", "?")]
+    new = arrays["series/state/exports"] = np.zeros(len(old), np.dtype(fields, align=True))
+    for name, _ in fields:
+        new[name] = old[name]
+    new["traits"][(old["traits"] > 0) | (old["seen"] > 0)] |= 16
+
+
+def _rename_heartbeat_state(facts: Facts, arrays: Arrays) -> None:
+    renamed = {"pulse": "heartbeat", "pulsed": "heartbeat_time", "borne_out": "confirmed"}
+    for name, array in arrays.items():
+        if name.endswith(("/timelines/timelines", "/runs/runs")):
+            array.dtype.names = tuple(renamed.get(field, field) for field in array.dtype.names or ())
+    for index, detector in enumerate(facts["engine"]["detectors"]):
+        if detector["settings"]["type"] == "silence":
+            arrays[f"detectors/{index}/state/series"] = arrays.pop(f"detectors/{index}/state/pulses")
+            arrays[f"detectors/{index}/recent/sources"] = arrays.pop(f"detectors/{index}/voices/voices")
+            for source in facts["engine"]["notes"][index]["sources"].values():
+                source["given_up"] = False
 
 
 MIGRATIONS: dict[int, Callable[[Facts, Arrays], None]] = {1: _from_version_1}  # by the version that each one reads

@@ -61,9 +61,12 @@ def rewire(engine: Engine, transforms: Sequence[Description], checkpoint: Checkp
 
 
 def replan_windows(engine: Engine) -> None:
-    """Windows that an earlier release saved do not know what they cost, or how long to wait."""
+    """Registers the input of all windows again, which sets what they cost and how long they wait.
+
+    A migration asks for this, since the answer depends on the config and a migration sees only arrays.
+    """
     for windows in engine.transforms:
-        if isinstance(windows, Timelines) and windows.timeline_slots and not windows.shared_bytes():
+        if isinstance(windows, Timelines) and windows.timeline_slots:
             members = np.flatnonzero(windows.state["members"]["timeline"]).astype(np.int32)
             windows.detach()
             engine.topology.register(engine.table.new_series(members))
@@ -79,8 +82,8 @@ def _alike(before: Sequence[Description], now: Sequence[Description]) -> int:
 def _unchanged(
     engine: Engine, before: Sequence[Description], now: Sequence[Description], checkpoint: Checkpoint
 ) -> dict[str, Transform]:
-    """The transforms that keep their state, by its place in the checkpoint. The first is the one for events."""
-    alike = {f"transforms/{index}": each for index, each in enumerate(engine.transforms[: _alike(before, now) + 1])}
+    """The transforms that keep their state, by its place in the checkpoint."""
+    alike = {f"transforms/{index}": each for index, each in enumerate(engine.transforms[: _alike(before, now)])}
     return {at: each for at, each in alike.items() if isinstance(each, Rate | Timelines) and fits(each, at, checkpoint)}
 
 
@@ -91,11 +94,11 @@ def _as_it_came(key: bytes, traits: int, same_claims: bool) -> Series:
 
 def _meanings(keys: list[bytes], is_rate: Flags, transforms: Sequence[Description]) -> Iterator[tuple[bytes, int]]:
     """For each id, the key that detectors know it by, and a number that changes if its values mean something else."""
-    makers = [0, 0, *map(meaning_of, transforms)]  # by a mark's origin, which counts the windows for events too
+    meanings = [0, *map(meaning_of, transforms)]  # by the series' origin
     for key, rate in zip(keys, is_rate.tolist(), strict=False):
         if has_metadata(key):
             series = series_of(key)
             watched = series.metadata.origin and not series.metadata.heartbeat
-            yield (Series.key(series), 2 * makers[series.metadata.origin] + rate) if watched else (b"", 0)
+            yield (Series.key(series), 2 * meanings[series.metadata.origin] + rate) if watched else (b"", 0)
         else:
             yield key, int(rate and bool(key))

@@ -8,7 +8,7 @@ import click
 @click.command()
 @click.option("--config", "-c", "path", required=True, type=click.Path(path_type=Path), help="The YAML file.")
 def check(path: Path) -> None:
-    """Validate a config without running it.
+    """Validate a config without running it, and show its default aggregates.
 
     \b
     Example:
@@ -17,6 +17,12 @@ def check(path: Path) -> None:
     from streamod.config.arguments import Arguments, config_from
 
     config = config_from(Arguments(path))
-    stages = [source.name for source in config.sources], [each.name for each in config.detectors]
-    sinks = [sink.name for sink in config.sinks]
-    click.echo(f"{path} is valid: {' -> '.join(', '.join(names) for names in (*stages, sinks))}")
+    stages = (
+        [source.name for source in config.sources],
+        [transform.type for transform in config.transforms],
+        [detector.name for detector in config.detectors],
+        [sink.name for sink in config.sinks],
+    )
+    click.echo(f"{path} is valid: {' -> '.join(', '.join(names) for names in stages if names)}")
+    for line in config.describe_default_aggregates():
+        click.echo(line)

@@ -1,13 +1,23 @@
 """The whole config, as typed settings."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    SerializeAsAny,
+    ValidationInfo,
+    model_validator,
+)
 
 from streamod.checkpoint.settings import StateSettings
+from streamod.core.durations import format_duration
 from streamod.core.errors import suggest
+from streamod.core.metadata import LOG_WINDOW, Event
 from streamod.core.registry import Registry
 from streamod.core.settings import Component, Settings
 from streamod.core.stage import Detector
@@ -21,6 +31,7 @@ from streamod.sinks.base import SinkSettings
 from streamod.sources import SOURCES
 from streamod.sources.base import SourceSettings
 from streamod.transforms import TRANSFORMS
+from streamod.transforms.aggregate.defaults import DefaultAggregateSettings, describe_defaults
 from streamod.transforms.base import TransformSettings
 
 REGISTRIES: dict[str, Registry[Any]] = {
@@ -80,6 +91,7 @@ _Source = Annotated[SerializeAsAny[SourceSettings], BeforeValidator(_component("
 _Transform = Annotated[SerializeAsAny[TransformSettings], BeforeValidator(_component("transforms"))]
 _Detector = Annotated[SerializeAsAny[DetectorSettings], BeforeValidator(_component("detectors"))]
 _Sink = Annotated[SerializeAsAny[SinkSettings], BeforeValidator(_component("sinks"))]
+_STATSD_EVENTS = [Event.COUNTER, Event.GAUGE, Event.TIMER, Event.SET]
 MAX_COMPONENTS = 1000  # in each list
 
 
@@ -102,6 +114,16 @@ class Config(Settings):
     """Where to keep checkpoints, so that a restart carries on. The default is to keep none."""
     limits: Limits = Field(default_factory=Limits)
     """How many series to hold, and for how long."""
+    _default_aggregates: DefaultAggregateSettings = PrivateAttr()
+
+    @property
+    def default_aggregates(self) -> DefaultAggregateSettings:
+        return self._default_aggregates
+
+    @property
+    def all_transforms(self) -> list[TransformSettings]:
+        """What the engine runs: the default aggregates of logs and StatsD, then `transforms`."""
+        return [self._default_aggregates, *self.transforms]
 
     @model_validator(mode="after")
     def _label_asked_fields(self) -> Self:
@@ -116,8 +138,7 @@ class Config(Settings):
                 self.sources[index] = source.model_copy(update={"labels": labels})
         listed = {label for source in written for label in getattr(source, "labels", ())}
         listed |= {label for detector in self.detectors for label in detector.match.labels}
-        for transform in self.transforms:
-            transform.note_listed_labels(listed)
+        self._default_aggregates = DefaultAggregateSettings.before(self.transforms, listed)
         return self
 
     @model_validator(mode="after")
@@ -129,6 +150,22 @@ class Config(Settings):
                 if isinstance(source, FieldOptions):
                     source.note_joined_series()
         return self
+
+    def describe_default_aggregates(self) -> Iterator[str]:
+        """A line for each source that reads logs or StatsD, or may turn out to."""
+        for source in self.sources:
+            if not isinstance(source, FieldOptions):
+                continue
+            format_ = "regex" if source.pattern else getattr(source, "format", None)
+            kinds = (
+                ("a log", _is_log(source), LOG_WINDOW, [Event.LINE, Event.FIELD]),
+                ("StatsD", format_ == "statsd", source.flush_interval, _STATSD_EVENTS),
+            )
+            for kind, is_certain, every, events in kinds:
+                if is_certain or not format_:
+                    subject = source.name if is_certain else f"{source.name}, if it is {kind}"
+                    window = format_duration(every)
+                    yield f"default aggregates of {subject}, every {window}: {describe_defaults(events)}"
 
     def heartbeats(self, detectors: Sequence[Detector]) -> Heartbeats | None:
         """Files need none. Queries of one server stop together when it does, which is one incident."""

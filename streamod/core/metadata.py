@@ -20,6 +20,7 @@ class Event(StrEnum):
 
 
 LOG_EVENTS = (Event.LINE, Event.FIELD, Event.SIZE)
+LOG_WINDOW = 60.0  # seconds
 STATUS_CLASS = "status_class"
 STATUS_CLASSES = ("1xx", "2xx", "3xx", "4xx", "5xx")
 

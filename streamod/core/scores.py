@@ -6,7 +6,7 @@ import numpy as np
 
 from streamod.core.arrays import Flags, Floats, Ids, Records
 
-HIGHEST_SCORE = 1e6  # a departure from a constant is infinitely odd, which JSON cannot say
+HIGHEST_SCORE = 1e6  # a deviation from a constant is infinitely odd, which JSON cannot say
 
 VERDICT = np.dtype(
     [
@@ -18,6 +18,7 @@ VERDICT = np.dtype(
         ("reason", "i8"),  # which of the model's `reasons` fits best
     ]
 )
+_NO_VERDICT = np.array([(np.nan, np.nan, np.nan, np.nan, np.nan, 0)], VERDICT)
 
 
 class Rows(NamedTuple):
@@ -38,6 +39,6 @@ class Scores(NamedTuple):
     @classmethod
     def blank(cls, rows: Rows) -> "Scores":
         """All NaN, for a kernel to fill in."""
-        verdicts = np.full(len(rows.slots) * VERDICT.itemsize // 8, np.nan).view(VERDICT)
-        verdicts["reason"] = 0
-        return cls(verdicts, *(np.full(rows.values.shape, np.nan) for _ in range(3)))
+        tables = np.empty((3, *rows.values.shape))  # one allocation, since `score_one` pays for this on every row
+        tables.fill(np.nan)
+        return cls(_NO_VERDICT.repeat(len(rows.slots)), tables[0], tables[1], tables[2])

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from streamod.core.alert import Alert
 from streamod.core.arrays import Ids, Indices
 from streamod.core.batch import Batch, NewSeries, Rejection
+from streamod.core.metadata import SeriesMetadata
 from streamod.core.report import Report
-from streamod.core.series import Series
+from streamod.core.series import Series, Slots, with_metadata
 from streamod.core.stored import Stateful, Stored
 
 UNWATCHED = "is no longer watched, since the config changed"
@@ -75,28 +76,45 @@ class Output(NamedTuple):
 
 
 class Downstream(NamedTuple):
-    """How a transform reaches the stages after it. A last argument of True speaks of pulses."""
+    """How an aggregator hands its output series to the stages after it."""
 
-    position: int  # among the transforms
-    admit: Callable[..., Ids]  # gives ids to a list of new series, negative for those that nothing wants
-    wants: Callable[..., bool]
-    cost: Callable[..., int]  # as `Stage.cost`, over all of them
-    namer: Callable[[], Callable[[int], Series]]  # gives a look-up of ids as they are now
+    position: int  # of the aggregator among the transforms
+    stages: Stage
+    admit_outputs: Callable[[list[Series]], Ids]
+    series: Slots  # the key of each id
+
+    def admit(self, outputs: list[Series], heartbeat: bool = False) -> Ids:
+        """Ids for these series, which are negative for those that no stage wants."""
+        return self.admit_outputs([self._tagged(each, heartbeat) for each in outputs])
+
+    def wants(self, output: Series, heartbeat: bool = False) -> bool:
+        return self.stages.wants(self._tagged(output, heartbeat))
+
+    def cost(self, output: Series, shared: dict[bytes, int], heartbeat: bool = False) -> int:
+        return self.stages.cost(self._tagged(output, heartbeat), shared)
+
+    def _tagged(self, output: Series, heartbeat: bool) -> Series:
+        return with_metadata(*output, SeriesMetadata(origin=self.position + 1, heartbeat=heartbeat))
 
 
 class Aggregator(Transform):
     """A transform that makes new series, which only later stages see."""
 
     downstream: Downstream
-    shares = False  # whether it also sees series that an earlier transform claimed
-    gives_heartbeats = False  # whether silence is judged by its pulses, since its output goes on without input
+    takes_only_events = False  # whether it sees nothing but logs and StatsD
+    takes_consumed = False  # whether it also sees series that an earlier transform consumed
+    gives_heartbeats = False  # whether it tells `silence` when input came, since its output goes on without input
 
     @abstractmethod
     def consumes(self, series: Series) -> str | None:
-        """None if later stages see the series too. Series with one claim and equal needed labels are treated alike."""
+        """None if later stages see the series too.
+
+        Series with the same result and the same needed labels must be treated alike, since they may share an id.
+        """
 
     @abstractmethod
-    def make(self, batch: Batch, report: Report) -> Output | None: ...
+    def aggregate(self, batch: Batch) -> Output | None:
+        """The new samples that this batch completes."""
 
     @abstractmethod
     def tick(self, source: str, now: float) -> Batch | None:
@@ -117,7 +135,7 @@ class Aggregator(Transform):
         return False
 
     def labels_needed(self, series: Series) -> list[str] | None:
-        """Of a series that it claims; None for all."""
+        """Of a series that it consumes; None for all."""
         return None
 
     def take_rejections(self) -> list[Rejection]:
@@ -134,7 +152,7 @@ class Detector(Stage):
 
     router: Stateful  # all that it keeps by series id, which is made anew after a change of config
     keep_gone_for = 0.0  # seconds that it needs a series after its stale marker
-    takes_heartbeats = False  # whether it asks when the input of an aggregate came, in place of what came out
+    takes_heartbeats = False  # whether it takes an aggregate's heartbeats in place of its output
 
     @abstractmethod
     def process(self, batch: Batch, report: Report) -> None: ...

@@ -17,7 +17,6 @@ from streamod.engine.detector_runner import DetectorRunner
 from streamod.engine.heartbeats.alerts import Heartbeats, HeartbeatSettings
 from streamod.engine.limits import Limits
 from streamod.engine.topology import Topology
-from streamod.transforms.aggregate.defaults import EventWindows
 from streamod.transforms.base import TransformSettings
 from streamod.transforms.rate.transform import Rate
 
@@ -30,7 +29,7 @@ class Engine:
     def __init__(self, transforms: Sequence[TransformSettings], detectors: Sequence[Detector], limits: Limits) -> None:
         self.transform_settings = transforms
         self._limits = limits
-        self.transforms = [EventWindows(transforms), *(settings.build() for settings in transforms)]
+        self.transforms = [settings.build() for settings in transforms]
         self.detectors = detectors
         self.topology = Topology(self.transforms, detectors, limits, self._release)
         self.table = self.topology.table

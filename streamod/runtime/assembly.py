@@ -33,7 +33,7 @@ def build_engine(config: Config) -> Engine:
 def assemble(config: Config, saved: Checkpoint | None = None, stopping: threading.Event | None = None) -> EngineState:
     """Trains the detectors that will not get their models from the checkpoint. `stopping` ends that with an error."""
     detectors = [build_detector(settings) for settings in config.detectors]
-    engine = Engine(config.transforms, detectors, within_memory(config.limits))
+    engine = Engine(config.all_transforms, detectors, within_memory(config.limits))
     engine.enable_heartbeats(config.heartbeats(detectors))
     learning = EngineState(engine, config.detectors)
     restored = learning.restored_detectors(saved) if saved else {}
@@ -48,11 +48,11 @@ def precompile(config: Config) -> None:
     detectors = [settings.model_copy(update={"match": Selector()}) for settings in config.detectors]
     names = dict.fromkeys(name for settings in detectors for name in getattr(settings, "features", None) or ["value"])
     samples = Samples.of([Series(name, {}) for name in names], np.ones(len(names)), np.ones(len(names)))
-    engine = Engine([], [build_detector(settings) for settings in detectors], config.limits)
+    engine = Engine([config.default_aggregates], [build_detector(settings) for settings in detectors], config.limits)
     engine.enable_heartbeats(config.heartbeats([]))
     for batch in [samples, *(example for source in config.sources for example in source.examples())]:
         engine.process(batch, Arrival("", 1.0))
-    Engine(config.transforms, [], config.limits).process(samples)  # apart, or they might keep it from the detectors
+    Engine(config.all_transforms, [], config.limits).process(samples)  # apart, or they might keep it from the detectors
 
 
 def read_training(path: Path, config: Config) -> Iterator[Samples]:

@@ -72,7 +72,7 @@ def plan(config: Config, buckets: int, sources: list[str], live: bool) -> Job:
     if placement.is_skewed and buckets > 1:
         log.warning("no label is kept by every 'by' and 'group_by', so the series that they group share one bucket")
     descriptions = list(map(describe, config.detectors))
-    return Job(config.transforms, config.detectors, descriptions, limits, placement, sources, live, uuid4().hex)
+    return Job(config.all_transforms, config.detectors, descriptions, limits, placement, sources, live, uuid4().hex)
 
 
 def load_training(config: Config, job: Job) -> TrainingData:

@@ -49,8 +49,7 @@ class Placement:
         kept = [set(each.by) for each in self._colocations if each.by is not None]
         self._kept = set.intersection(*kept) if kept else None
         self._dropped = {label for each in self._colocations for label in each.but}
-        aggregates = [each for each in config.transforms if isinstance(each, AggregateSettings)]
-        self._not_in_log_windows = {label for each in aggregates for label in each.own_labels()}
+        self._not_in_log_windows = config.default_aggregates.dropped_labels
         self._joins = any(each.names for each in self._colocations)
 
     @property

@@ -32,7 +32,7 @@ class SharedSilence(Silence):
 
     def tick(self, source: str, now: float, stale: Ids, report: Report) -> None:
         if (number := self._source(source).number) in self._heard:
-            self.voices["voices"][number]["time"] = self._heard[number][-1]
+            self.recent["sources"][number]["time"] = self._heard[number][-1]
         super().tick(source, now, stale, report)
 
     def save_json(self) -> Any:

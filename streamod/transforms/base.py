@@ -1,7 +1,6 @@
 """What every transform's settings provide."""
 
 from abc import abstractmethod
-from collections.abc import Collection
 
 from streamod.core.selector import Selector
 from streamod.core.settings import Component, Match
@@ -15,9 +14,6 @@ class TransformSettings(Component):
     def asked_labels(self) -> list[str]:
         """The labels that it names, which makes them labels of a log."""
         return self.match.labels
-
-    def note_listed_labels(self, listed: Collection[str]) -> None:
-        """Is told which labels the sources and detectors of its config name."""
 
     @abstractmethod
     def build(self) -> Transform: ...

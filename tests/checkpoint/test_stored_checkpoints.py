@@ -4,21 +4,24 @@ import json
 import math
 import os
 import shutil
+import zipfile
 import zlib
 from pathlib import Path
 
 import pytest
 import yaml
 
-from streamod.checkpoint.archive import Checkpoint
+from streamod.checkpoint.archive import Checkpoint, read_checkpoint
 from streamod.checkpoint.migrations import MIGRATIONS
 from streamod.config.load import parse_config
 from streamod.runtime.assembly import assemble
+from tests.checkpoint.test_resuming import Resumable
 from tests.support.programs import STREAMOD
 from tests.support.receiver import Receiver
 from tests.support.replay import START
 
 STORED = Path(__file__).parents[1] / "state" / "stored"
+OPEN_WINDOW_P95 = 8.3574 + 0.95 * (8.4350 - 8.3574)  # of the two latencies that the stored window holds
 
 
 def lines(minutes):
@@ -48,6 +51,37 @@ def test_a_stored_checkpoint_carries_on(version, tmp_path, spawn):
     assert None not in [row["score"] for row in first.values()]
     assert first["zscore", "cpu"]["expected"] == pytest.approx(51.5, abs=0.05)
     assert first["auto", "bytes"]["time"] == "2026-03-01T05:00:00Z"  # its last total was kept
+    assert first["auto", "latency_p95"]["value"] == pytest.approx(OPEN_WINDOW_P95, abs=1e-3)
+
+
+def restored(version, **changes):
+    config = yaml.safe_load((STORED / str(version) / "config.yaml").read_text())
+    with (STORED / str(version) / "state" / "checkpoint-00000001.zip").open("rb") as file:
+        saved = read_checkpoint(file)
+    return saved, Resumable(saved, **{key: config[key] for key in ("transforms", "detectors")} | changes)
+
+
+@pytest.mark.parametrize("version", sorted(MIGRATIONS))
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_stored_checkpoint_keeps_models_incidents_and_windows(version, edited):
+    transforms = yaml.safe_load((STORED / str(version) / "config.yaml").read_text())["transforms"]
+    saved, replay = restored(version, transforms=[*transforms, *[{"type": "rate", "match": "unused"}] * edited])
+    assert replay.learning.restored_detectors(saved) == {index: index for index in range(9)}
+    assert replay.alerts == []
+    earlier = [json.loads(line) for line in (STORED / str(version) / "alerts.jsonl").read_text().splitlines()]
+    still_open = {name for name, line in {line["id"]: line for line in earlier}.items() if line["status"] == "firing"}
+    assert still_open
+    assert {alert.id for alert in replay.engine.open_incidents()} == still_open
+    windows = replay.engine.transforms[2]
+    assert (windows.groups["cells"]["count"].sum(), windows.shared_bytes() > 0) == (2, True)
+
+
+@pytest.mark.parametrize("version", sorted(MIGRATIONS))
+def test_a_stored_checkpoint_keeps_offsets_and_undelivered_alerts(version):
+    path = STORED / str(version) / "state" / "checkpoint-00000001.zip"
+    written, (saved, _) = json.loads(zipfile.ZipFile(path).read("checkpoint.json")), restored(version)
+    assert (saved.facts["sources"], saved.facts["sinks"]) == (written["sources"], written["sinks"])
+    assert saved.facts["sources"]["tail"]["position"]["cursors"][0]["offset"] == 15
 
 
 def test_the_layout_of_the_current_version_is_as_recorded():

@@ -18,7 +18,7 @@ from streamod.core.stored import Stored
 from streamod.core.targets import workload_of
 from streamod.detectors.base import DetectorSettings
 from streamod.detectors.silence.gaps import Gap, HeardSource, grace_of, source_series
-from streamod.detectors.silence.kernel import GAP, PULSE, SHORTEST_PATIENCE, VOICE, find_gaps
+from streamod.detectors.silence.kernel import GAP, RECENT, SERIES_STATE, SHORTEST_PATIENCE, find_gaps
 from streamod.join.routing import Router
 
 FIRST_SAMPLE_SECONDS = 300.0  # without `after`, how long a source may take to say anything at all
@@ -52,13 +52,13 @@ class Silence(Detector):
         self.keep_gone_for = (settings.after or SHORTEST_PATIENCE) + REPORTED_SECONDS
         self.slots = Slots()
         self.router: Router = Router(settings.match, self.slots)
-        self.state = State(pulses=PULSE)
-        self.voices = State(voices=VOICE)
+        self.state = State(series=SERIES_STATE)
+        self.recent = State(sources=RECENT)
         self._sources: dict[str, HeardSource] = {}
         self._now = 0.0  # of the last tick
 
     def stored(self) -> Stored:
-        return {"slots": self.slots, "router": self.router, "state": self.state, "voices": self.voices}
+        return {"slots": self.slots, "router": self.router, "state": self.state, "recent": self.recent}
 
     def wants(self, series: Series) -> bool:
         return self.router.wants(series)
@@ -75,14 +75,14 @@ class Silence(Detector):
         self._hear(source, float(times[0]), now, int(positions[0]), report)
         gaps, after = np.empty(len(slots), GAP), self._settings.after or 0.0
         count = find_gaps(
-            slots, times, source.number, now or 0.0, after, self.state["pulses"], self.voices["voices"], gaps
+            slots, times, source.number, now or 0.0, after, self.state["series"], self.recent["sources"], gaps
         )
         for found in gaps[:count]:
             row = found["row"]
             report.alerts += self._on_return(source, found, int(slots[row]), float(times[row]), int(positions[row]))
 
     def tick(self, source: str, now: float, stale: Ids, report: Report) -> None:
-        known, pulses = self._source(source), self.state["pulses"]
+        known, states = self._source(source), self.state["series"]
         self._now, known.listening_since = now, known.listening_since or now
         self._end_overlong(known, report)
         if known.is_out or known.given_up:
@@ -90,18 +90,18 @@ class Silence(Detector):
         if known.heard_at is None:
             self._await_first_sample(known, now, report)
             return
-        alive = np.flatnonzero((pulses["source"] == known.number) & ~pulses["firing"])
-        heard_at = np.maximum(pulses["heard_at"][alive], known.listening_since if known.outage else 0)
-        silent = alive[now - heard_at > pulses["patience"][alive]]
+        alive = np.flatnonzero((states["source"] == known.number) & ~states["firing"])
+        heard_at = np.maximum(states["heard_at"][alive], known.listening_since if known.outage else 0)
+        silent = alive[now - heard_at > states["patience"][alive]]
         if not len(silent):
             return
-        first = pulses[silent[np.argmin(pulses["heard_at"][silent])]]
+        first = states[silent[np.argmin(states["heard_at"][silent])]]
         if len(alive) >= self.fewest_for_outage and known.heard_at - first["heard_at"] < grace_of(first):
             known.outage = Gap(known.series, self._last_word(known, alive), float(first["patience"]))
             waited = now - float(first["heard_at"])
             report.alerts.append(self._alert("started", known.outage, known.outage.since + waited))
             return
-        pulses["firing"][silent] = True
+        states["firing"][silent] = True
         for slot in silent.tolist():
             report.alerts.append(self._alert("started", *self._open_gap(slot)))
 
@@ -109,7 +109,7 @@ class Silence(Detector):
         """A silent series outlasts its id, as after a stale marker, unless it is a replica's, as those are replaced."""
         slots = self.router.left_empty(ids)
         self.router.release(ids)
-        stays = self.state["pulses"]["firing"][slots]
+        stays = self.state["series"]["firing"][slots]
         stays[stays] = [workload_of(Series.from_key(self.slots.keys[slot])) is None for slot in slots[stays].tolist()]
         self._free(slots[~stays], report, "stale")
 
@@ -117,14 +117,14 @@ class Silence(Detector):
         """Even those that still match, since one that is never fed again would be silent for ever."""
         slots = self.router.unfed(keep_matching=False)
         config_changed = keep_matching
-        self._free(slots if config_changed else slots[~self.state["pulses"]["firing"][slots]], report, "config")
+        self._free(slots if config_changed else slots[~self.state["series"]["firing"][slots]], report, "config")
 
     def retire(self, report: Report) -> None:
         self._end_gaps(np.arange(len(self.slots.keys), dtype=np.int32), report, "config")
         self._end_outages(self._sources, report, "config")
 
     def resume(self, resumption: Resumption, report: Report) -> None:
-        pulses, self._now = self.state["pulses"], resumption.now
+        states, self._now = self.state["series"], resumption.now
         self._end_outages([name for name in self._sources if name not in resumption.live], report, "config")
         if resumption.unbroken:
             return
@@ -132,7 +132,7 @@ class Silence(Detector):
             source.heard_at, source.listening_since = source.heard_at and resumption.now, None
             if name in resumption.missed:
                 self._excuse(source)
-        pulses["heard_at"][~pulses["firing"]] = resumption.now
+        states["heard_at"][~states["firing"]] = resumption.now
 
     def save_json(self) -> Any:
         sources = {}
@@ -146,10 +146,10 @@ class Silence(Detector):
         for name, saved in notes["sources"].items():
             source = self._sources[name] = HeardSource(len(self._sources) + 1, source_series(name), saved["heard_at"])
             source.outage = saved["outage"] and Gap(source.series, *map(float, saved["outage"]))
-            source.given_up = saved.get("given_up", False)
+            source.given_up = saved["given_up"]
 
     def open_incidents(self) -> list[Alert]:
-        gaps = [self._open_gap(slot) for slot in np.flatnonzero(self.state["pulses"]["firing"]).tolist()]
+        gaps = [self._open_gap(slot) for slot in np.flatnonzero(self.state["series"]["firing"]).tolist()]
         gaps += [self._open_outage(each) for each in self._sources.values() if each.is_out]
         return [self._alert("started", *gap) for gap in gaps]
 
@@ -174,12 +174,12 @@ class Silence(Detector):
         source.heard_at = now
 
     def _end_overlong(self, source: HeardSource, report: Report) -> None:
-        pulses, limit = self.state["pulses"], self._settings.accept_after
-        slots = np.flatnonzero(pulses["firing"]).astype(np.int32)
-        slots = slots[self._now - pulses["heard_at"][slots] > np.maximum(limit, 2 * pulses["patience"][slots])]
+        states, limit = self.state["series"], self._settings.accept_after
+        slots = np.flatnonzero(states["firing"]).astype(np.int32)
+        slots = slots[self._now - states["heard_at"][slots] > np.maximum(limit, 2 * states["patience"][slots])]
         if len(slots):
             self._end_gaps(slots, report, "stale")
-            pulses["patience"][slots], pulses["excused"][slots] = np.inf, True
+            states["patience"][slots], states["excused"][slots] = np.inf, True
             self._free(np.setdiff1d(slots, self.router.state["slot"] - 1), report, "stale")
         if source.is_out:
             outage, time = self._open_outage(source)
@@ -193,7 +193,7 @@ class Silence(Detector):
         self.state.clear(slots)
 
     def _end_gaps(self, slots: Ids, report: Report, why: Resolution) -> None:
-        firing = self.state["pulses"]["firing"]
+        firing = self.state["series"]["firing"]
         for slot in slots[firing[slots]].tolist():
             report.alerts.append(alert := self._alert("resolved", *self._open_gap(slot)))
             alert.summary, alert.resolution, firing[slot] = f"{alert.series.in_words()} {_ENDINGS[why]}", why, False
@@ -228,28 +228,28 @@ class Silence(Detector):
         if name not in self._sources:
             number = len(self._sources) + 1
             self._sources[name] = HeardSource(number, source_series(name))
-            self.voices.reserve(number + 1)
-            self.voices["voices"][number] = math.nan, math.nan, -1
+            self.recent.reserve(number + 1)
+            self.recent["sources"][number] = math.nan, math.nan, -1
         return self._sources[name]
 
     def _open_gap(self, slot: int) -> tuple[Gap, float]:
         """The gap, and how late it is by now on the series' own clock."""
-        pulse = self.state["pulses"][slot]
-        gap = Gap(Series.from_key(self.slots.keys[slot]), float(pulse["clock"]), float(pulse["patience"]))
-        return gap, gap.since + self._now - float(pulse["heard_at"])
+        state = self.state["series"][slot]
+        gap = Gap(Series.from_key(self.slots.keys[slot]), float(state["clock"]), float(state["patience"]))
+        return gap, gap.since + self._now - float(state["heard_at"])
 
     def _open_outage(self, source: HeardSource) -> tuple[Gap, float]:
         assert source.outage
         return source.outage, source.outage.since + self._now - (source.heard_at or source.outage.since)
 
     def _excuse(self, source: HeardSource) -> None:
-        pulses = self.state["pulses"]
-        pulses["excused"] |= pulses["source"] == source.number
+        states = self.state["series"]
+        states["excused"] |= states["source"] == source.number
 
     def _last_word(self, source: HeardSource, alive: Indices) -> float:
         """The time of the source's last sample, unless that sender's clock is far from most others."""
-        time, pulses = float(self.voices["voices"][source.number]["time"]), self.state["pulses"][alive]
-        usual = pulses[np.argsort(pulses["clock"])[(len(pulses) - 1) // 2]]
+        time, states = float(self.recent["sources"][source.number]["time"]), self.state["series"][alive]
+        usual = states[np.argsort(states["clock"])[(len(states) - 1) // 2]]
         return time if abs(time - usual["clock"]) <= 2 * usual["patience"] else float(usual["clock"])
 
     def _alert(self, change: Change, gap: Gap, time: float, position: int = 0) -> Alert:

@@ -35,6 +35,6 @@ def source_series(name: str) -> Series:
     return Series("source", {"source": name})
 
 
-def grace_of(pulse: Record) -> float:
+def grace_of(state: Record) -> float:
     """Series that fell silent within this long of each other did so together."""
-    return float(max(pulse["pause"], pulse["patience"] / 2))
+    return float(max(state["pause"], state["patience"] / 2))

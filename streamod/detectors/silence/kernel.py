@@ -6,7 +6,7 @@ from streamod.core.arrays import Floats, Ids, Record, Records
 from streamod.jit.activity_kernel import note_sample
 from streamod.jit.compile import scanning_kernel, step
 
-PULSE = np.dtype(
+SERIES_STATE = np.dtype(
     [
         ("clock", "f8"),
         ("pause", "f8"),
@@ -21,7 +21,7 @@ PULSE = np.dtype(
     align=True,
 )
 # The last two series that a source has spoken of.
-VOICE = np.dtype([("time", "f8"), ("other_time", "f8"), ("slot", "i8")])
+RECENT = np.dtype([("time", "f8"), ("other_time", "f8"), ("slot", "i8")])
 GAP = np.dtype(
     [
         ("row", "i8"),
@@ -40,32 +40,32 @@ SAMPLES_TO_LEARN = 10
 
 
 @step
-def _patience(pulse: Record, after: float) -> float:
+def _patience(state: Record, after: float) -> float:
     if after > 0:
         return after
-    return max(PAUSES * float(pulse["pause"]), SHORTEST_PATIENCE) if pulse["count"] >= SAMPLES_TO_LEARN else np.inf
+    return max(PAUSES * float(state["pause"]), SHORTEST_PATIENCE) if state["count"] >= SAMPLES_TO_LEARN else np.inf
 
 
 @scanning_kernel
 def find_gaps(
-    slots: Ids, times: Floats, source: int, now: float, after: float, pulses: Records, voices: Records, gaps: Records
+    slots: Ids, times: Floats, source: int, now: float, after: float, states: Records, sources: Records, gaps: Records
 ) -> int:
     """Fills in `gaps`, and returns how many there are. With `after` at 0, each series' own pauses set its patience."""
-    voice, count = voices[source], 0
+    recent, count = sources[source], 0
     for i, slot in enumerate(slots):
-        pulse = pulses[slot]
-        if slot != voice["slot"]:
-            voice["other_time"], voice["slot"] = voice["time"], slot
-        if pulse["firing"] or (
-            pulse["seen"] and not pulse["excused"] and times[i] - pulse["clock"] > pulse["patience"]
+        state = states[slot]
+        if slot != recent["slot"]:
+            recent["other_time"], recent["slot"] = recent["time"], slot
+        if state["firing"] or (
+            state["seen"] and not state["excused"] and times[i] - state["clock"] > state["patience"]
         ):
             gap = gaps[count]
-            gap["row"], gap["since"], gap["patience"] = i, pulse["clock"], pulse["patience"]
-            gap["pause"], gap["firing"] = pulse["pause"], pulse["firing"]
-            gap["source_time"], gap["other_time"] = voice["time"], voice["other_time"]
+            gap["row"], gap["since"], gap["patience"] = i, state["clock"], state["patience"]
+            gap["pause"], gap["firing"] = state["pause"], state["firing"]
+            gap["source_time"], gap["other_time"] = recent["time"], recent["other_time"]
             count += 1
-        pulse["count"] += not pulse["seen"] or times[i] > pulse["clock"]
-        note_sample(pulse, times[i])
-        pulse["patience"], pulse["heard_at"] = _patience(pulse, after), now
-        pulse["source"], pulse["firing"], pulse["excused"], voice["time"] = source, False, False, times[i]
+        state["count"] += not state["seen"] or times[i] > state["clock"]
+        note_sample(state, times[i])
+        state["patience"], state["heard_at"] = _patience(state, after), now
+        state["source"], state["firing"], state["excused"], recent["time"] = source, False, False, times[i]
     return count

@@ -20,8 +20,8 @@ EXPORT = np.dtype(
         ("traits", "i4"),
         ("seen", "u2"),  # how many samples, up to _YOUNG
         ("gone", "?"),  # its last word was a stale marker
-        ("misdated", "?"),  # unused, but checkpoints have it
-    ]
+    ],
+    align=True,
 )
 ORDER = np.dtype(
     [("newest", "f8"), ("started", "f8"), ("gap", "i8"), ("step", "f4"), ("waiting", "?"), ("kind", "i1")], align=True

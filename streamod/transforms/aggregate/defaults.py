@@ -1,12 +1,14 @@
 """The windows that logs and StatsD get without being asked."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import Self
+
+from pydantic import Field
 
 from streamod.core.batch import Batch
 from streamod.core.metadata import LOG_EVENTS, STATUS_CLASS, Event
-from streamod.core.report import Report
 from streamod.core.series import Series
-from streamod.core.stage import Output
+from streamod.core.stage import Output, Transform
 from streamod.transforms.aggregate import windows_kernel as kernel
 from streamod.transforms.aggregate.timelines import Plan
 from streamod.transforms.aggregate.transform import (
@@ -21,9 +23,17 @@ from streamod.transforms.base import TransformSettings
 
 _P95 = 0.95
 _IN_FLIGHT = 1.0  # seconds that a flush waits for events that are dated but not yet handed over
-_STATS = (kernel.COUNT, kernel.SUM, kernel.MEAN, _P95, kernel.LAST, kernel.DISTINCT)
+_STATS = {  # in the order of the stored columns
+    kernel.COUNT: "count",
+    kernel.SUM: "sum",
+    kernel.MEAN: "mean",
+    _P95: "p95",
+    kernel.LAST: "last",
+    kernel.DISTINCT: "distinct",
+}
+_COLUMNS = list(_STATS)
 _TIMINGS = {kernel.COUNT: "_count", kernel.MEAN: "_mean", _P95: "_p95"}
-_SUFFIXES = {
+_SUFFIXES: dict[str, dict[float, str]] = {
     Event.LINE: {kernel.COUNT: "_count"},
     Event.FIELD: {_P95: "_p95"},
     Event.SIZE: {},
@@ -38,25 +48,54 @@ _CLASSES = "12345"
 _LOG_WAIT = 120.0  # less than an aggregate's, since most logs have one sender
 
 
-class EventWindows(Windows):
-    """Comes before the config's transforms, and leaves to its aggregates what they ask for."""
+class DefaultAggregateSettings(TransformSettings):
+    """The first transform of every config. It leaves to the config's own aggregates what they ask for."""
 
-    def __init__(self, transforms: Sequence[TransformSettings]) -> None:
-        super().__init__(_STATS, 2, FILL)
-        self._aggregates = [settings for settings in transforms if isinstance(settings, AggregateSettings)]
-        self._left_out = {label for settings in self._aggregates for label in settings.own_labels()}
+    type: str = "default_aggregates"
+    # A checkpoint does not compare these two, so open windows survive an edit to the config's aggregates.
+    aggregates: list[AggregateSettings] = Field([], exclude=True)
+    dropped_labels: frozenset[str] = Field(frozenset(), exclude=True)  # log fields that only `aggregates` ask for
+
+    @classmethod
+    def before(cls, transforms: Sequence[TransformSettings], listed_labels: Collection[str]) -> Self:
+        """`listed_labels` are those that the config's sources and detectors name."""
+        aggregates = [each for each in transforms if isinstance(each, AggregateSettings)]
+        asked = frozenset(label for each in aggregates for label in each.asked_labels())
+        return cls.model_construct(aggregates=aggregates, dropped_labels=asked - {*listed_labels, STATUS_CLASS})
+
+    def build(self) -> Transform:
+        return DefaultAggregates(self)
+
+
+def describe_defaults(events: Sequence[Event]) -> str:
+    """The default statistics of these kinds of event, for `streamod check`.
+
+    >>> describe_defaults([Event.COUNTER, Event.TIMER])
+    'counter (sum), timer (count, mean, p95)'
+    """
+    return ", ".join(f"{event} ({', '.join(_STATS[stat] for stat in _SUFFIXES[event])})" for event in events)
+
+
+class DefaultAggregates(Windows):
+    takes_only_events = True
+
+    def __init__(self, settings: DefaultAggregateSettings) -> None:
+        super().__init__(_COLUMNS, 2, FILL)
+        self._aggregates, self._dropped_labels = settings.aggregates, settings.dropped_labels
 
     def consumes(self, series: Series) -> str | None:
         """The status classes that an aggregate counts in its place, as digits."""
-        mark = series.metadata
-        if not mark.event:
+        metadata = series.metadata
+        if not metadata.event:
             return None
-        if mark.consumed_as:
-            return mark.consumed_as[self.downstream.position]
-        if mark.event not in LOG_EVENTS:
+        if metadata.consumed_as:
+            return metadata.consumed_as[self.downstream.position]
+        if metadata.event not in LOG_EVENTS:
             return None if any(settings.consumes(series) is not None for settings in self._aggregates) else ""
         replaced = {digit for settings in self._aggregates for digit in self._replaced_by(settings, series)}
-        if replaced and not (mark.event == Event.LINE and has_status_class(series) and len(replaced) < len(_CLASSES)):
+        if replaced and not (
+            metadata.event == Event.LINE and has_status_class(series) and len(replaced) < len(_CLASSES)
+        ):
             return None
         return "".join(sorted(replaced))
 
@@ -67,7 +106,7 @@ class EventWindows(Windows):
         if (replaced := self.consumes(series)) is None:
             return None
         event, every = series.metadata[:2]
-        if not (names := {_STATS.index(stat): series.name + suffix for stat, suffix in _SUFFIXES[event].items()}):
+        if not (names := {_COLUMNS.index(stat): series.name + suffix for stat, suffix in _SUFFIXES[event].items()}):
             return None
         labels = self._labels(series)
         plan = Plan(Series(series.name, labels), every, min(every / 10, _IN_FLIGHT), [labels], 0, names, flushed=True)
@@ -80,13 +119,13 @@ class EventWindows(Windows):
                 plan = plan._replace(groups=class_groups(labels, digits), own=own)
         return plan._replace(lateness=min(every, LATENESS), flushed=False, wait=_LOG_WAIT, merges=True, is_log=True)
 
-    def make(self, batch: Batch, report: Report) -> Output | None:
+    def aggregate(self, batch: Batch) -> Output | None:
         """Most runs have no events, and need not load the kernel."""
-        return super().make(batch, report) if self.timeline_slots else None
+        return super().aggregate(batch) if self.timeline_slots else None
 
     def _labels(self, series: Series) -> dict[str, str]:
-        left_out = self._left_out if series.metadata.event in LOG_EVENTS else ()
-        return {name: text for name, text in series.labels.items() if name not in left_out}
+        dropped = self._dropped_labels if series.metadata.event in LOG_EVENTS else ()
+        return {name: text for name, text in series.labels.items() if name not in dropped}
 
     def _replaced_by(self, settings: AggregateSettings, series: Series) -> str:
         """An aggregate replaces a metric that it takes whole, and otherwise only series whose names it would give."""

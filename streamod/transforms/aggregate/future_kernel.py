@@ -16,7 +16,7 @@ RUN = np.dtype(
         ("last", "i4"),
         ("size", "i4"),
         ("lead", "i4"),  # the followers, less the samples that spoke against them
-        ("borne_out", "?"),
+        ("confirmed", "?"),
     ],
     align=True,
 )
@@ -58,7 +58,7 @@ def end_run(line: Record, run: Record, pool: Records) -> None:
     if run["size"]:
         pool[run["last"]]["next"], pool[0]["next"] = pool[0]["next"], run["first"]
     run["size"] = run["lead"] = run["reach"] = 0
-    line["holding"] = run["borne_out"] = False
+    line["holding"] = run["confirmed"] = False
 
 
 @step

@@ -46,7 +46,7 @@ class Plan(NamedTuple):
     def outputs(self) -> list[Series]:
         return [Series(name, labels) for labels in self.groups for name in self.names.values()]
 
-    def pulses(self) -> list[Series]:
+    def heartbeats(self) -> list[Series]:
         """The names under which a detector of silence may ask for this input."""
         return [self.timeline, *(Series(name, self.timeline.labels) for name in self.names.values())]
 
@@ -83,17 +83,13 @@ class Timelines(Aggregator):
         """None for a series that is left alone, or dropped."""
 
     def wants(self, series: Series) -> bool:
-        plan = self.plan(series)
-        return plan is not None and (
-            any(map(self.downstream.wants, plan.outputs()))
-            or any(self.downstream.wants(each, True) for each in plan.pulses())
-        )
+        return self.cost(series, {}) > 0
 
     def cost(self, series: Series, shared: dict[bytes, int]) -> int:
         if (plan := self.plan(series)) is None:
             return 0
         costs = [self.downstream.cost(each, shared) for each in plan.outputs()]
-        costs.append(next(filter(None, (self.downstream.cost(each, shared, True) for each in plan.pulses())), 0))
+        costs.append(next(filter(None, (self.downstream.cost(each, shared, True) for each in plan.heartbeats())), 0))
         if not any(costs):
             return 0
         if not plan.is_refused and self.timeline_slots.find(key := plan.key()) is None:
@@ -107,7 +103,7 @@ class Timelines(Aggregator):
     def detach(self) -> None:
         self.state = State(members=kernel.MEMBER)
         lines = self.timelines["timelines"]
-        lines["members"] = lines["pulse"] = self.groups["outputs"][:] = self.waits["bytes"][:] = 0
+        lines["members"] = lines["heartbeat"] = self.groups["outputs"][:] = self.waits["bytes"][:] = 0
 
     def reattach(self, new_ids: Ids) -> None:
         lines, nodes = self.timelines["timelines"], self.followers["nodes"]
@@ -131,10 +127,11 @@ class Timelines(Aggregator):
             self._name_outputs(new)
 
     def orphans(self, ids: Ids) -> Ids:
-        emptied, outputs, pulses = self._left_empty(ids), self.groups["outputs"], self.timelines["timelines"]["pulse"]
+        emptied, outputs = self._left_empty(ids), self.groups["outputs"]
+        heartbeats = self.timelines["timelines"]["heartbeat"]
         groups = self._groups_of(emptied)
-        staying = np.append(np.delete(outputs, groups, axis=0), np.delete(pulses, emptied))  # two may share a name
-        links: Ids = np.setdiff1d(np.append(outputs[groups], pulses[emptied]), staying)
+        staying = np.append(np.delete(outputs, groups, axis=0), np.delete(heartbeats, emptied))  # two may share a name
+        links: Ids = np.setdiff1d(np.append(outputs[groups], heartbeats[emptied]), staying)
         return links[links > 0] - 1
 
     def release(self, ids: Ids) -> None:
@@ -203,13 +200,13 @@ class Timelines(Aggregator):
             for column in plan.names
         ]
         self.groups["outputs"][tuple(np.array(places).T)] = np.maximum(ids + 1, 0)
-        pulses = {
+        heartbeats = {
             row: wanted
             for row, plan in new.items()
-            if (wanted := next((each for each in plan.pulses() if self.downstream.wants(each, True)), None))
+            if (wanted := next((each for each in plan.heartbeats() if self.downstream.wants(each, True)), None))
         }
-        ids = self.downstream.admit(list(pulses.values()), True)
-        self.timelines["timelines"]["pulse"][list(pulses)] = np.maximum(ids + 1, 0)
+        ids = self.downstream.admit(list(heartbeats.values()), True)
+        self.timelines["timelines"]["heartbeat"][list(heartbeats)] = np.maximum(ids + 1, 0)
 
     def _left_empty(self, ids: Ids) -> Ids:
         links = self.state["members"]["timeline"][ids]

@@ -2,10 +2,9 @@
 
 import math
 import re
-from collections.abc import Collection
 from typing import Self
 
-from pydantic import Field, PrivateAttr, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from streamod.core.errors import suggest
 from streamod.core.metadata import LOG_EVENTS, STATUS_CLASS, STATUS_CLASSES, Event
@@ -58,7 +57,6 @@ class AggregateSettings(TransformSettings):
     and up to 5m more for a window that has fewer samples than usual."""
     fill: Duration = FILL
     """For how long after a group's last sample its empty windows give a count and sum of 0."""
-    _own_labels: frozenset[str] = PrivateAttr(frozenset())
 
     @field_validator("stats")
     @classmethod
@@ -78,13 +76,6 @@ class AggregateSettings(TransformSettings):
 
     def asked_labels(self) -> list[str]:
         return [*super().asked_labels(), *(self.by or ())]
-
-    def note_listed_labels(self, listed: Collection[str]) -> None:
-        self._own_labels = frozenset(self.asked_labels()) - {*listed, STATUS_CLASS}
-
-    def own_labels(self) -> frozenset[str]:
-        """The fields of a log that are labels only because aggregates ask for them."""
-        return self._own_labels
 
     def consumes(self, series: Series) -> str | None:
         """The status classes that are counted beside this series, as digits, or "" for a series that has none."""
@@ -109,7 +100,7 @@ class Aggregate(Windows):
     def __init__(self, settings: AggregateSettings) -> None:
         self._settings = settings
         self._lateness = min(LATENESS, settings.every) if settings.lateness is None else settings.lateness
-        self.shares = bool(settings.match.text)
+        self.takes_consumed = bool(settings.match.text)
         self._wait = min(LONGEST_WAIT, WAITED_WINDOWS * settings.every) if settings.lateness is None else 0.0
         self._has_quantile = any(statistic(name) >= 0 for name in settings.stats)
         ring = math.ceil(round(self._lateness * 1e6) / round(settings.every * 1e6)) + 1

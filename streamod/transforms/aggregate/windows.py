@@ -9,7 +9,7 @@ import numpy as np
 from streamod.core.arrays import Indices, Records
 from streamod.core.batch import Arrival, Batch, Rejection
 from streamod.core.report import Report
-from streamod.core.series import Slots
+from streamod.core.series import Series, Slots
 from streamod.core.stage import Output, Resumption
 from streamod.core.stored import Stored
 from streamod.transforms.aggregate import windows_kernel as kernel
@@ -37,7 +37,7 @@ class Windows(Timelines):
     def stored(self) -> Stored:
         return super().stored() | {"sources": self.sources}
 
-    def make(self, batch: Batch, report: Report) -> Output | None:
+    def aggregate(self, batch: Batch) -> Output | None:
         return self._gather(batch)
 
     def take_rejections(self) -> list[Rejection]:
@@ -135,12 +135,12 @@ class Windows(Timelines):
         return Output(_joined(parts, batch.arrival), np.concatenate(positions))
 
     def _rejection(self, reason: str, problem: str, lost: Batch, size: int) -> Rejection:
-        name = self.downstream.namer()
+        keys = self.downstream.series.keys
 
         def describe(n: int) -> str:
             n = min(n, len(lost.ids) - 1)
             moment = datetime.fromtimestamp(lost.times[n], UTC)
-            return f"{name(int(lost.ids[n]))} at {moment:%Y-%m-%dT%H:%M:%SZ} {problem}"
+            return f"{Series.from_key(keys[lost.ids[n]])} at {moment:%Y-%m-%dT%H:%M:%SZ} {problem}"
 
         return Rejection(reason, size, describe)
 

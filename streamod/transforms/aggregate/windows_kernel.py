@@ -23,7 +23,7 @@ TIMELINE = np.dtype(
         ("open", "i8"),  # the oldest window that is
         ("first_whole", "i8"),
         ("stray_since", "i8"),
-        ("pulsed", "i8"),
+        ("heartbeat_time", "i8"),
         ("stride", "i8"),  # how far `clock` last moved
         ("held_time", "f8"),  # of a sample that leapt ahead, and waits for later ones to bear it out
         ("held_value", "f8"),
@@ -31,7 +31,7 @@ TIMELINE = np.dtype(
         ("heard_at", "f8"),  # by the wall clock, when `clock` last moved
         ("patience", "f8"),  # extra seconds that ticks wait, learned from samples that they shut out
         ("group", "i4"),
-        ("pulse", "i4"),
+        ("heartbeat", "i4"),
         ("members", "i4"),
         ("held_series", "i4"),
         ("source", "i2"),
@@ -71,7 +71,7 @@ MOST_FILLED = 10_000  # windows in one gap
 _FAR_AHEAD = 30 * 86400 * SECOND
 _FAR_BEHIND = 600 * SECOND
 _LEAP_STRIDES = 3
-_PULSE = SECOND // 10
+_HEARTBEAT_STEP = SECOND // 10
 _LONGEST_PATIENCE = 600.0
 _NEVER = 2**62
 
@@ -189,7 +189,8 @@ def _start(line: Record, time: int, call: Record) -> None:
     every = line["every"]
     listened = line["flushed"] and call["listening_since"] > 0
     line["first_whole"] = time // every if listened else -(-time // every)
-    line["clock"], line["open"], line["pulsed"] = time, (time - line["lateness"]) // every, time - _PULSE
+    line["clock"], line["open"] = time, (time - line["lateness"]) // every
+    line["heartbeat_time"] = time - _HEARTBEAT_STEP
     line["seen"], line["stride"], line["heard_at"], line["source"] = True, 0, call["now"], call["source"]
 
 
@@ -263,7 +264,7 @@ def gather(
                 return i
         if line["holding"]:
             run, held, time = runs[link - 1], _microseconds(line["held_time"]), _microseconds(stamp)
-            if run["borne_out"]:
+            if run["confirmed"]:
                 released = True
             elif asked:
                 near = stamp + (line["every"] + line["lateness"]) / SECOND
@@ -283,7 +284,7 @@ def gather(
                 return i
             if released:
                 series, stamp, value, asked = line["held_series"], line["held_time"], line["held_value"], False
-                run["borne_out"] = True
+                run["confirmed"] = True
         i += not released  # a held sample goes first, and then this one has its turn
         time = _microseconds(stamp)
         every, due, last_whole, restart = line["every"], line["open"], _NEVER, not line["seen"]
@@ -323,9 +324,9 @@ def gather(
         if time > line["clock"]:
             line["stride"], line["heard_at"] = time - line["clock"], line["held_at"] if released else now
             line["clock"], line["source"] = time, call["source"]
-        if line["pulse"] and time >= line["pulsed"] + _PULSE:
-            line["pulsed"] = time
-            _write(out, call, line["pulse"], stamp, 1.0, position)
+        if line["heartbeat"] and time >= line["heartbeat_time"] + _HEARTBEAT_STEP:
+            line["heartbeat_time"] = time
+            _write(out, call, line["heartbeat"], stamp, 1.0, position)
         member = members[series]
         if not late and member["group"] and member["timeline"] == link:  # a held sample's series may be forgotten
             if every != known_every or not start_time <= counted_at < start_time + every:  # divisions are slow

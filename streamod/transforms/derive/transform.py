@@ -88,7 +88,7 @@ class Derive(Aggregator):
             ids = self.downstream.admit([Series.from_key(self.slots.keys[slot]) for slot in slots.tolist()])
             self.state["output"][slots] = np.maximum(ids + 1, 0)
 
-    def make(self, batch: Batch, report: Report) -> Output | None:
+    def aggregate(self, batch: Batch) -> Output | None:
         return self._compute(self.router.rows(*self.router.select(batch)), batch.arrival)
 
     def tick(self, source: str, now: float) -> Batch | None:
