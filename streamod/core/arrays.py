@@ -36,6 +36,11 @@ class State:
         self.arrays: dict[str, NDArray[Any]] = {name: np.zeros(0, kind).copy() for name, kind in row_types.items()}
         self.row_bytes = sum(np.dtype(kind).itemsize for kind in row_types.values())
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Unpickled arrays do not own their memory, which `reserve` needs."""
+        vars(self).update(state)
+        self.restore(self.arrays)
+
     def __getitem__(self, name: str) -> NDArray[Any]:
         """The array as it is now. Keep no view of it: `reserve` moves its memory."""
         return self.arrays[name]
