@@ -3,8 +3,9 @@
 `reader.LineReader` cuts a source's bytes into lines, `recognise` names the format if the config does not, and that
 format's `Decoder` turns each block of lines into `Samples`.
 
-To add a format, write a subclass of `base.Decoder` in a new folder, and add a line to `FORMATS`. `graphite` is the
-shortest one to copy. The format is then chosen by `format:` or `--format`; an entry in `recognise` is optional.
+To add a format, write a subclass of `base.Decoder` in a new folder, and add a line to `FORMATS`. The simplest decoder
+splits `block.lines` in Python and yields `Samples.of(series, times, values)`; `graphite` is the shortest fast one.
+The format is then chosen by `format:` or `--format`. An entry in `recognise` is optional.
 """
 
 from typing import TYPE_CHECKING

@@ -133,7 +133,7 @@ class LineReader:
                 self._reject("unreadable", count_lines(data), str(stream.failure))
             elif data and (decoder := self._decoder(stream, data)):
                 # A string that is left open must not run on into the lines of another stream.
-                alone = stream.format == "influx" and b'"' in data
+                alone = decoder.has_multiline_strings and b'"' in data
                 by_decoder.setdefault((decoder, stream if alone else None), []).append((stream, data))
             elif data:
                 stream.whole = [data]

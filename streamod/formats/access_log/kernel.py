@@ -1,6 +1,5 @@
 """Finds the fields of a web server's log lines: `client ident user [time] "request" status bytes` and what follows."""
 
-
 from streamod.core.arrays import Bytes, Ids
 from streamod.formats.lines_kernel import closing_quote, line_end, set_bounds, skip_blanks
 from streamod.jit.compile import scanning_kernel, step

@@ -26,6 +26,8 @@ _ESCAPED_IN_TAG = re.compile(r"\\([,= ]|\\$)")  # some clients double a last bac
 
 
 class InfluxDecoder(Decoder):
+    has_multiline_strings = True
+
     def decode(self, block: Block) -> Iterator[Samples]:
         text, size, most = block.array, block.size, len(block.data) // scanner.SHORTEST_FIELD + 1
         heads, stamps, bounds = (np.empty((count, 2), np.int32) for count in (size, size, most))
