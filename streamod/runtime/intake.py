@@ -171,7 +171,7 @@ class SourceFeed:
 
     def at_rest(self) -> None:
         if not (resume := self.resume).is_set():
-            self._events.put(lambda: setattr(self, "resting", True))
+            self._events.put(lambda: setattr(self, "paused", True))
             resume.wait()
 
     def _run(self) -> None:
