@@ -53,7 +53,7 @@ class _Backfill(Monitor):
     def score_table(self, frame: pd.DataFrame) -> pd.DataFrame:
         scores = self._score(frame, self._blocks(self._reader.read(frame, whole=True)), is_last=True).scores
         if len(frame):
-            self._review()
+            self._warn_of_problems()
         return scores
 
     def score_file(self, source: Files) -> pd.DataFrame:
@@ -61,26 +61,26 @@ class _Backfill(Monitor):
         for samples in source.read():
             parts += self._process(samples).scored
         parts += self._engine.finish().scored
-        self._review()
+        self._warn_of_problems()
         ends = np.cumsum([0, *(len(part.slots) for part in parts)]).tolist()
         scores = ScoreFrame(ends[-1])
         for part, end in zip(parts, ends[1:], strict=True):
             scores.add(part, np.arange(end - len(part.slots), end))
         return scores.frame(pd.RangeIndex(ends[-1]), True, self._texts(is_one_series=False))
 
-    def _review(self) -> None:
+    def _warn_of_problems(self) -> None:
         if not self._accepted:
             raise InputError(f"no sample could be read: {self._first_rejection or 'no column holds a number'}")
-        for doubt in self._engine.diagnostics() or self._cold_series():
-            warn(doubt)
+        for diagnostic in self._engine.diagnostics() or self._warm_up_diagnostics():
+            warn(diagnostic)
 
-    def _cold_series(self) -> list[str]:
-        watch = self._watch
-        progress = watch.state["progress"]
+    def _warm_up_diagnostics(self) -> list[str]:
+        runner = self._runner
+        progress = runner.state["progress"]
         cold = np.count_nonzero((progress["count"] > 0) & ~progress["warm"])
-        if cold and (label := splitting_label(watch.slots.keys, progress, watch.settings.warm_up)):
+        if cold and (label := splitting_label(runner.slots.keys, progress, runner.settings.warm_up)):
             return [
-                f"{cold:,} of {len(watch.slots):,} series never left warm-up, so their rows have no score;"
+                f"{cold:,} of {len(runner.slots):,} series never left warm-up, so their rows have no score;"
                 f" if the field {label!r} names no series, list it under 'ignore'"
             ]
         return []

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from streamod.api.keys import SOURCE_KEYS, config_of, field_name, field_options, split_keys
-from streamod.api.peers import Survey
+from streamod.api.peers import SampleIndex
 from streamod.api.tables import Data, FrameReader, as_frame
 from streamod.core.errors import ConfigError, suggest
-from streamod.explanation.case import Case, OwnScore
+from streamod.explanation.case import Case, CustomScore
 from streamod.explanation.isolation_path import IsolationPath
 from streamod.explanation.search import Search, choose_search
 
@@ -28,7 +28,7 @@ def explain(
     min_size: int = 1,
     max_size: int = 4,
     search: Literal["auto", "exhaustive", "beam"] | Search = "auto",
-    score: IsolationPath | OwnScore = IsolationPath(),  # noqa: B008
+    score: IsolationPath | CustomScore = IsolationPath(),  # noqa: B008
     weights: Mapping[Any, float] | None = None,
     match: str = "",
     **keys: Any,
@@ -71,8 +71,8 @@ def explain(
         position = _position_of_row(frame.index, row)
     elif label is not None:
         position = _position_of_label(frame.index, label)
-    survey = Survey([FrameReader(options).read(frame, whole=True)], config.detectors[0].match)
-    peers = survey.peers(survey.row_at(str(at), options) if position is None else int(position))
+    samples = SampleIndex([FrameReader(options).read(frame, whole=True)], config.detectors[0].match)
+    peers = samples.peers(samples.row_at(str(at), options) if position is None else int(position))
     named_weights = {field_name(column): weight for column, weight in (weights or {}).items()}
     case = Case(peers.values, peers.names, peers.row, score, named_weights)
     ranking = case.ranked(

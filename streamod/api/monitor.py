@@ -31,7 +31,7 @@ from streamod.join.feature_join import FeatureJoin
 from streamod.runtime.assembly import build_engine
 
 DetectorBlock = str | Mapping[str, Any] | None
-_EVERYDAY = ("missing_value", "repeated")  # counted, but worth no warning
+_UNWARNED_REASONS = ("missing_value", "repeated")  # counted, but worth no warning
 _ROWS_TO_JUDGE_BY = 50  # a feature that none of so many rows held is likely misspelled
 _NO_ROWS = pd.DataFrame()
 
@@ -61,15 +61,15 @@ class Monitor:
         self.rejected = Counter[str]()
         self._first_rejection, self._accepted = "", 0
         self._engine, self._reader = build_engine(config), FrameReader(field_options(config))
-        (watch,) = self._engine.detectors
-        assert isinstance(watch, DetectorRunner)
-        self._watch, self._origins = watch, Origins(self._engine, watch)
+        (runner,) = self._engine.detectors
+        assert isinstance(runner, DetectorRunner)
+        self._runner, self._origins = runner, Origins(self._engine, runner)
         self._screen, self._held = TableScreen(self._engine), _NO_ROWS
         self._rows_given, self._series_checked = 0, 1
-        self._labels = LabelColumns(watch.settings.name)
+        self._labels = LabelColumns(runner.settings.name)
         if history is not None:
             self._train(self._reader.read(as_frame(history), whole=True))
-            self._reader = self._reader.successor()
+            self._reader = self._reader.with_same_labels()
 
     def update(self, data: Data) -> Update:
         """Scores the rows oldest first, and learns them. Samples that an earlier table held are skipped."""
@@ -77,8 +77,8 @@ class Monitor:
         update = self._screen_and_score(frame, is_last=False)
         self._rows_given += len(frame)
         if self._rows_given >= _ROWS_TO_JUDGE_BY > self._rows_given - len(frame):
-            for doubt in self._watch.router.diagnostics():
-                warn(f"detector {self._watch.settings.name} {doubt}")
+            for diagnostic in self._runner.router.diagnostics():
+                warn(f"detector {self._runner.settings.name} {diagnostic}")
         return update
 
     def finish(self) -> Update:
@@ -94,30 +94,30 @@ class Monitor:
         return self._score(frame, blocks, is_last, carried)
 
     def _blocks(self, samples: Samples) -> Iterator[Block]:
-        return in_time_order(samples, bool(self._watch.settings.features))
+        return in_time_order(samples, bool(self._runner.settings.features))
 
     def _train(self, history: Samples) -> None:
-        for report in self._engine.train(self._watch, (samples for samples, _ in self._blocks(history))):
+        for report in self._engine.train(self._runner, (samples for samples, _ in self._blocks(history))):
             self._count(report)
-        if not self._watch.state["progress"]["trained"].any():
+        if not self._runner.state["progress"]["trained"].any():
             raise InputError(f"train: {self._first_rejection or 'holds no sample that the detector matches'}")
         self._first_rejection, self._accepted = "", 0
 
     def _process(self, samples: Samples) -> Report:
         report = self._engine.process(samples)
         self._count(report)
-        if len(self._watch.slots) > self._series_checked:
-            if problem := scored_apart(self._watch.settings, self._watch.slots.keys):
+        if len(self._runner.slots) > self._series_checked:
+            if problem := scored_apart(self._runner.settings, self._runner.slots.keys):
                 raise ConfigError(problem)
-            self._series_checked = len(self._watch.slots)
+            self._series_checked = len(self._runner.slots)
         return report
 
     def _texts(self, is_one_series: bool) -> Callable[[Indices], Texts]:
-        return partial(self._labels.of, keys=self._watch.slots.keys, is_one_series=is_one_series)
+        return partial(self._labels.of, keys=self._runner.slots.keys, is_one_series=is_one_series)
 
     def _score(self, frame: pd.DataFrame, blocks: Iterable[Block], is_last: bool, carried: int = 0) -> Update:
         """The first `carried` rows are of earlier tables, and so are left out of the result unless they are scored."""
-        settings, done, alerts = self._watch.settings, 0, []
+        settings, done, alerts = self._runner.settings, 0, []
         joined, is_one_series = bool(settings.features), not settings.match.text
         whole_rows = (
             joined
@@ -141,7 +141,7 @@ class Monitor:
             alerts += report.alerts
             for scored in report.scored:
                 scores.add(scored, np.full(len(scored.slots), UNKNOWN))
-        index = self._origins.settle(*scores.rows(), frame.index, more_may_come)
+        index = self._origins.complete(*scores.rows(), frame.index, more_may_come)
         table = scores.frame(index, every_row := aligned and len(index) == done, self._texts(is_one_series))
         if carried and every_row and len(table) == len(frame):
             table = table[table["score"].notna().to_numpy() | (np.arange(len(table)) >= carried)]
@@ -149,13 +149,13 @@ class Monitor:
 
     def _waiting(self) -> int:
         """Samples of earlier tables that wait for the rest of their row."""
-        router = self._watch.router
+        router = self._runner.router
         return int(router.totals["totals"]["waiting"][0]) if isinstance(router, FeatureJoin) else 0
 
     def _count(self, report: Report) -> None:
         self._accepted += report.accepted
         for reason, size, describe, _ in report.rejections:
-            if reason not in self.rejected and reason not in _EVERYDAY:
+            if reason not in self.rejected and reason not in _UNWARNED_REASONS:
                 warn(describe(0) + (f" (and {size - 1:,} more like it)" if size > 1 else ""))
             self._first_rejection = self._first_rejection or describe(0)
             self.rejected[reason] += size

@@ -27,8 +27,8 @@ class Trace(NamedTuple):
 class Origins:
     """Rows count from 0 in the table at hand. Those kept from earlier tables follow on."""
 
-    def __init__(self, engine: Engine, watch: DetectorRunner) -> None:
-        self._engine, self._watch = engine, watch
+    def __init__(self, engine: Engine, runner: DetectorRunner) -> None:
+        self._engine, self._runner = engine, runner
         self._traces: list[Trace] = []
         self._waiting = Trace(np.zeros(0, np.int32), np.zeros(0), np.zeros(0, np.int64))
         self._waiting_index = pd.Index([])
@@ -38,7 +38,7 @@ class Origins:
 
         If each row has got one score, the answer holds `rows` itself.
         """
-        joined = bool(self._watch.settings.features)
+        joined = bool(self._runner.settings.features)
         if not joined and [len(each.slots) for each in scored] == [samples.values.size]:
             return [rows.repeat(samples.values.shape[1]) if samples.values.size != len(rows) else rows]
         if joined and len(scored) == 1 and self._is_row_for_row(scored[0], samples):
@@ -49,7 +49,7 @@ class Origins:
         places = batch.times.astype(np.int64)
         if not joined:
             return [rows[places[each.positions]] for each in scored]
-        trace = Trace(self._watch.router.state["slot"].take(batch.ids) - 1, samples.times[places], rows[places])
+        trace = Trace(self._runner.router.state["slot"].take(batch.ids) - 1, samples.times[places], rows[places])
         self._traces.append(trace)
         return [
             np.where(trace.times[each.positions] == each.times, trace.rows[each.positions], UNKNOWN) for each in scored
@@ -57,16 +57,18 @@ class Origins:
 
     def _is_row_for_row(self, scored: Scored, samples: Samples) -> bool:
         """Whether each row of the block held just the features, and was scored as soon as its last one came."""
-        width = len(self._watch.settings.features)
+        width = len(self._runner.settings.features)
         return (
             samples.values.shape[1] == width
             and np.array_equal(scored.positions, np.arange(width - 1, samples.values.size, width))
             and np.array_equal(scored.times, samples.times)
         )
 
-    def settle(self, origins: Indices, slots: Indices, times: Floats, index: pd.Index, more_may_come: bool) -> pd.Index:
+    def complete(
+        self, origins: Indices, slots: Indices, times: Floats, index: pd.Index, more_may_come: bool
+    ) -> pd.Index:
         """Fills in the unknown origins by group and time, and returns the index that all origins refer to."""
-        if not self._watch.settings.features:
+        if not self._runner.settings.features:
             return index
         traces, self._traces = [self._waiting._replace(rows=self._waiting.rows + len(index)), *self._traces], []
         if len(self._waiting_index):
@@ -84,7 +86,7 @@ class Origins:
                 maintain_order="left",
             )
             origins[late] = found["rows"].fill_null(len(index) - 1).to_numpy()
-        done_until = np.full(len(self._watch.slots.keys), -np.inf if more_may_come else np.inf)
+        done_until = np.full(len(self._runner.slots.keys), -np.inf if more_may_come else np.inf)
         np.maximum.at(done_until, slots, times)
         waits = np.flatnonzero(known.times > done_until[known.slots])
         self._waiting = Trace(known.slots[waits], known.times[waits], np.arange(len(waits)))

@@ -20,9 +20,9 @@ from streamod.engine.fingerprints_kernel import UNWANTED
 from streamod.formats.options import FieldOptions
 from streamod.formats.table.times import TimeReader
 
-MOST_SERIES = 1_000_000
-MOST_CELLS = 200_000_000
-FEWEST_PEERS = 20  # labels that leave a row with less company are taken for its name, not its kind
+MAX_SERIES = 1_000_000
+MAX_CELLS = 200_000_000
+MIN_PEERS = 20  # if fewer rows share its labels, a row is compared with all rows
 
 
 class Peers(NamedTuple):
@@ -34,7 +34,7 @@ class Peers(NamedTuple):
     time: float
 
 
-class Survey:
+class SampleIndex:
     """All samples of an input, by row. Rows count from 0, and a line that could not be read counts too."""
 
     def __init__(self, blocks: Iterable[Samples], match: Selector) -> None:
@@ -54,8 +54,8 @@ class Survey:
             times.append(samples.times)
             rows, cells = rows + len(samples.times), cells + len(parts[-1].ids)
             unread += [rows - each.rows_after for each in samples.rejections if each.rows_after is not None]
-            if cells > MOST_CELLS:
-                raise InputError(f"more than {MOST_CELLS:,} values are too many to explain; select some with 'match'")
+            if cells > MAX_CELLS:
+                raise InputError(f"more than {MAX_CELLS:,} values are too many to explain; select some with 'match'")
         if not cells:
             why = self.rejections[0].describe(0) if self.rejections else "there is no number in it"
             raise InputError(f"no series matches {match.text!r}" if match.text else f"no sample could be read: {why}")
@@ -98,13 +98,13 @@ class Survey:
             raise InputError(f"row {row} holds no {'matching ' if self._match.text else ''}value that could be read")
         labels = Series.from_key(self._groups.keys[self._group[own[0]]]).labels
         kept, alike = self._group == self._group[own[0]], self._name == self._name[own[0]]
-        if np.count_nonzero(kept & alike) < FEWEST_PEERS and np.count_nonzero(alike) > np.count_nonzero(kept & alike):
+        if np.count_nonzero(kept & alike) < MIN_PEERS and np.count_nonzero(alike) > np.count_nonzero(kept & alike):
             kept, labels = np.ones(len(kept), bool), {}
         used = np.flatnonzero(np.bincount(self._name[kept]))
         beside = np.zeros(len(self._times), bool)
         beside[self._rows[kept & np.isin(self._name, self._name[own])]] = True
         rows = np.flatnonzero(beside)
-        if len(rows) * len(used) > MOST_CELLS:
+        if len(rows) * len(used) > MAX_CELLS:
             raise InputError(f"{len(used):,} metrics in {len(rows):,} rows are too many; select some with 'match'")
         values = np.full((len(rows), len(used)), np.nan)
         inside = kept & beside[self._rows]
@@ -140,7 +140,7 @@ class Survey:
                 if len(self._places) < len(self._series):
                     group = self._groups.add(Series("", series.labels).key())
                     self._places.append((self._names.add(series.name.encode()), group))
-        if len(self._series) > MOST_SERIES:
+        if len(self._series) > MAX_SERIES:
             label = most_varied_label(self._series.keys)
-            raise InputError(f"more than {MOST_SERIES:,} series; if {label!r} names none, list it under 'ignore'")
+            raise InputError(f"more than {MAX_SERIES:,} series; if {label!r} names none, list it under 'ignore'")
         return ids

@@ -25,10 +25,10 @@ Features = Mapping[Any, Any]
 Time = float | datetime | None
 
 REPLAYED_ROWS = 1024
-_MOST_ABSENCES = 50
+_MAX_ABSENCES = 50
 _SHARED_KEYS = ("features", "sensitivity", "direction", "min_deviation", "warm_up")
 _NUMBERS = (float, int, np.number)
-_IRREGULAR = (KeyError, TypeError, OverflowError)  # a feature is absent, new, None or no number
+_IRREGULAR_ROW = (KeyError, TypeError, OverflowError)  # a feature is absent, new, None or no number
 
 
 class _Detector(AnomalyDetector):
@@ -56,12 +56,12 @@ class _Detector(AnomalyDetector):
         holds_none = len(absent) == len(wanted)
         for name in absent if self._listed or holds_none else ():
             self._absences[name] += 1
-            if (count := self._absences[name]) not in (1, _MOST_ABSENCES):
+            if (count := self._absences[name]) not in (1, _MAX_ABSENCES):
                 continue
             others = {str(key).lower(): key for key in x if key not in wanted}
             alike = [others[text] for text in get_close_matches(str(name).lower(), others, 1, 0.8)]
-            if alike or (holds_none and self._listed) or count == _MOST_ABSENCES:
-                self._absences[name] = _MOST_ABSENCES
+            if alike or (holds_none and self._listed) or count == _MAX_ABSENCES:
+                self._absences[name] = _MAX_ABSENCES
                 advice = f"did you mean {alike[0]!r}?" if alike else f"it has {excerpt(', '.join(map(str, x)), 200)}"
                 warn(f"the row lacks the feature {name!r}, which is taken as a gap; {advice}")
 
@@ -87,7 +87,7 @@ class Univariate(_Detector):
         for name in self._listed or x:
             try:
                 score = self._models[name].score((x[name],), time)
-            except _IRREGULAR:
+            except _IRREGULAR_ROW:
                 value = _number(x, name)
                 self._check_names(x, self._models)
                 score = self._models[name].score((value,), time) if name in self._models else 0.0
@@ -100,7 +100,7 @@ class Univariate(_Detector):
         for name in self._listed or x:
             try:
                 self._models[name].learn((x[name],), time)
-            except _IRREGULAR:
+            except _IRREGULAR_ROW:
                 self._check_names(x, ())
                 if isfinite(value := _number(x, name)):
                     if name not in self._models:
@@ -120,7 +120,7 @@ class Multivariate(_Detector):
         time = nan if t is None else _seconds(t)
         try:
             return self._model.score(self._pick(x), time)
-        except _IRREGULAR:
+        except _IRREGULAR_ROW:
             self._check_names(x, self._names)
             return self._model.score(self._row(self._numbers(x)), time)
 
@@ -130,7 +130,7 @@ class Multivariate(_Detector):
             try:
                 self._model.learn(self._pick(x), time)
                 return
-            except _IRREGULAR:
+            except _IRREGULAR_ROW:
                 self._check_names(x, ())
         numbers = self._numbers(x)
         if new := numbers.keys() - self._names:

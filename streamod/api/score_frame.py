@@ -57,7 +57,7 @@ class ScoreFrame:
             slots[origins], times[origins], numbers[:, origins] = scored
             for rows, noted in self._noted_times:
                 times[rows] = noted
-        return _table(index, _moments(times), texts(slots), numbers)
+        return _table(index, _timestamps(times), texts(slots), numbers)
 
 
 def _table(index: pd.Index, times: pd.api.extensions.ExtensionArray, texts: Texts, numbers: Floats) -> pd.DataFrame:
@@ -75,7 +75,7 @@ def _header(*texts: str) -> pd.Index:
     return pd.Index(["time", *texts, *NUMBER_COLUMNS])
 
 
-def _moments(times: Floats) -> pd.api.extensions.ExtensionArray:
+def _timestamps(times: Floats) -> pd.api.extensions.ExtensionArray:
     """In the memory of `times`, since fresh pages cost more than the conversion."""
     microseconds = times.view(np.int64)
     to_microseconds(times, microseconds)

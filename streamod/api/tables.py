@@ -63,7 +63,7 @@ class FrameReader:
             survey_frame(self._table, table, complete=whole)
         return read_frame(self._table, table, "row {}".format) if table.height else Samples.rejected()
 
-    def successor(self) -> "FrameReader":
+    def with_same_labels(self) -> "FrameReader":
         """A new reader with the labels that this one found, since a few rows may not show which they are."""
         found = [name for name, role in self._table.learned.roles.items() if role == "label"]
         return FrameReader(self._options.model_copy(update={"labels": [*self._options.labels, *found]}))

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from streamod.api.keys import config_of
-from streamod.api.peers import Peers, Survey
+from streamod.api.peers import Peers, SampleIndex
 from streamod.config.arguments import Arguments, config_from
 from streamod.core.errors import ConfigError, InputError
 from streamod.core.report import Report
@@ -20,7 +20,7 @@ def read_peers(
     if not isinstance(settings, FileSettings):
         raise ConfigError("explain reads a file; save the input as one first")
     selector = config_of({"type": "zscore", "match": match}, {}).detectors[0].match
-    survey = Survey(settings.open().read(as_written=True), selector)
+    survey = SampleIndex(settings.open().read(as_written=True), selector)
     faults = [each for each in survey.rejections if each.reason != "missing_value"]
     RunTotals(Status()).count("file", Report(rejections=faults))
     if row is not None and any(each.reason == "line_too_long" for each in faults):

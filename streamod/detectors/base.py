@@ -107,8 +107,8 @@ class ModelSettings(DetectorSettings):
     calendar: list[Literal["hour", "weekday", "day", "month"]] = Field(default_factory=list, max_length=4)
     """Add these parts of the time to the row."""
     timezone: TimeZone = "UTC"
-    """The zone of `calendar`, and of the rhythms that `auto` and `joint` learn, so that daylight saving raises no
-    alert."""
+    """The zone of `calendar`, and of the seasonality that `auto` and `joint` learn, so that daylight saving raises
+    no alert."""
     sensitivity: PositiveFloat = 1.0
     """Multiplies the score."""
     direction: Literal["both", "up", "down"] = "both"

@@ -10,10 +10,10 @@ from streamod.core.errors import ConfigError, InputError, suggest
 from streamod.explanation.isolation_path import IsolationPath, standardised
 
 Subspace = tuple[str, ...]
-OwnScore = Callable[[Floats, int], float]  # given a subspace's rows × columns and the row; lower stands out more
+CustomScore = Callable[[Floats, int], float]  # given a subspace's rows × columns and the row; lower stands out more
 
-MOST_COLUMNS = 1000
-FEWEST_ROWS = 3
+MAX_COLUMNS = 1000
+MIN_ROWS = 3
 _CORRELATED_ROWS = 2000
 _CLIPPED_AT = 8.0  # typical distances
 
@@ -26,13 +26,13 @@ class Case:
         values: Floats,
         names: Sequence[str],
         row: int,
-        score: IsolationPath | OwnScore,
+        score: IsolationPath | CustomScore,
         weights: Mapping[str, float],
     ) -> None:
-        if len(names) > MOST_COLUMNS:
-            raise InputError(f"{len(names):,} columns are too many to explain; choose at most {MOST_COLUMNS:,}")
-        if len(values) < FEWEST_ROWS:
-            raise InputError(f"a row can stand out only among at least {FEWEST_ROWS} rows, and there are {len(values)}")
+        if len(names) > MAX_COLUMNS:
+            raise InputError(f"{len(names):,} columns are too many to explain; choose at most {MAX_COLUMNS:,}")
+        if len(values) < MIN_ROWS:
+            raise InputError(f"a row can stand out only among at least {MIN_ROWS} rows, and there are {len(values)}")
         all_weights = _weight_of_each(names, weights)
         used = np.flatnonzero(~np.isnan(values[row]) & (all_weights > 0))
         if not len(used):
@@ -99,7 +99,7 @@ def _normalised(values: Floats) -> Floats:
     return np.asarray((values / 2 - low) / np.where(high > low, high - low, 1))
 
 
-def _score_each(score: OwnScore, values: Floats, row: int, subspaces: Sequence[Sequence[int]]) -> Floats:
+def _score_each(score: CustomScore, values: Floats, row: int, subspaces: Sequence[Sequence[int]]) -> Floats:
     scores = []
     for subspace in subspaces:
         part = values[:, subspace]

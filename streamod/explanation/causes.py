@@ -14,12 +14,12 @@ from streamod.explanation.case import Case
 from streamod.explanation.causes_kernel import COUNTS, KEPT_ROWS, LARGEST, remember
 from streamod.explanation.isolation_path import IsolationPath
 
-MOST_CAUSES = 5
-FEWEST_ROWS = 16
+MAX_CAUSES = 5
+MIN_ROWS = 16
 MINED_AT_ONCE = 250  # alerts, at about a millisecond each
 ROWS_PER_MINING = 1000  # and then one for so many rows scored, whatever the clock and the batches are
 
-# `paid_until` is the count of rows at which all mining so far will have been earned.
+# A token bucket whose clock is the count of rows. It is full again at `paid_until`.
 BUDGET = np.dtype([("rows", "i8"), ("paid_until", "i8")])
 
 _SCORE = IsolationPath(paths=16)
@@ -58,7 +58,7 @@ class Causes(Stateful):
                 done = row
                 order[place] = self._mined(rows.slots[row], values[place], usual[place], blame[place], order[place])
         self.remember(rows, scores, slice(done, None))
-        order = order[:, :MOST_CAUSES]
+        order = order[:, :MAX_CAUSES]
         shown = (np.take_along_axis(table, order, 1).tolist() for table in (values, usual))
         return [
             [
@@ -89,7 +89,7 @@ class Causes(Stateful):
         with np.errstate(over="ignore"):
             errors = (values - usual).clip(-LARGEST, LARGEST)
         recent = self.state["errors"][slot, : self.state["counts"]["kept"][slot]]
-        if len(recent) < FEWEST_ROWS or np.isnan(errors).all():
+        if len(recent) < MIN_ROWS or np.isnan(errors).all():
             return by_blame
         case = Case(np.vstack([recent, errors]), self._names, len(recent), _SCORE, {})
         alone = dict(zip(case.columns, case.score(case.columns), strict=True))
@@ -99,5 +99,5 @@ class Causes(Stateful):
                 fewest[first], fewest[second] = min(fewest[first], cuts), min(fewest[second], cuts)
         blame = np.nan_to_num(blame).clip(np.finfo(float).tiny)
         share = np.maximum(blame / blame.max(), _LEAST_BLAME)
-        innocence = np.array([fewest.get(name, np.nan) for name in self._names]) / share**_BLAME_POWER
-        return by_blame[np.argsort(innocence[by_blame], kind="stable")]
+        rank_key = np.array([fewest.get(name, np.nan) for name in self._names]) / share**_BLAME_POWER
+        return by_blame[np.argsort(rank_key[by_blame], kind="stable")]

@@ -7,7 +7,7 @@ from streamod.core.arrays import Floats, Ids, Records
 from streamod.jit.compile import kernel
 
 KEPT_ROWS = 64
-LONGEST_STRIDE = 31  # a prime falls in step with few rhythms
+MAX_STRIDE = 31  # a prime, so that it aliases with few seasonal periods
 LARGEST = 1e38
 
 COUNTS = np.dtype([("seen", "i8"), ("kept", "i8")])
@@ -17,13 +17,13 @@ COUNTS = np.dtype([("seen", "i8"), ("kept", "i8")])
 def remember(
     slots: Ids, values: Floats, usual: Floats, verdicts: Records, all_counts: Records, errors: NDArray[np.float32]
 ) -> None:
-    """Each row that is kept replaces the oldest, and ever fewer are, so that they reach back ever further."""
+    """Keeps every n-th normal row in a ring. n grows with the series, so that the ring covers a longer time."""
     for i, slot in enumerate(slots):
         if verdicts[i]["score"] > 1:
             continue
         counts = all_counts[slot]
         counts["seen"] += 1
-        if counts["seen"] % min(1 + counts["seen"] // KEPT_ROWS, LONGEST_STRIDE):
+        if counts["seen"] % min(1 + counts["seen"] // KEPT_ROWS, MAX_STRIDE):
             continue
         place = counts["kept"] % KEPT_ROWS
         counts["kept"] += 1

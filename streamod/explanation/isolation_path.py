@@ -12,9 +12,9 @@ from streamod.explanation.isolation_path_kernel import mean_path_lengths
 
 Scorer = Callable[[Sequence[Sequence[int]]], Floats]  # a score for each set of column numbers
 
-MOST_PATHS = 10_000
-_MOST_CUTS = 48
-_SURVEYED_ROWS = 255
+MAX_PATHS = 10_000
+_MAX_CUTS = 48
+_SCALE_ROWS = 255
 _FARTHEST = 1e100  # in typical distances, so that squares stay finite
 
 
@@ -30,8 +30,8 @@ class IsolationPath:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.subsample < 2 or not 1 <= self.paths <= MOST_PATHS or self.seed < 0:
-            raise ConfigError(f"needs a subsample of at least 2, 1 to {MOST_PATHS:,} paths and a seed of at least 0")
+        if self.subsample < 2 or not 1 <= self.paths <= MAX_PATHS or self.seed < 0:
+            raise ConfigError(f"needs a subsample of at least 2, 1 to {MAX_PATHS:,} paths and a seed of at least 0")
 
     def ordinary(self, rows: int) -> float:
         """The score of a row that does not stand out among so many."""
@@ -58,13 +58,13 @@ class IsolationPath:
 def standardised(rows: Floats) -> Floats:
     """Columns × rows, each column in typical distances from its middle."""
     with np.errstate(over="ignore"):
-        offsets = rows / 2 - _middle(rows[:-1][:_SURVEYED_ROWS]) / 2
-        distances = np.abs(offsets[:_SURVEYED_ROWS])
-        scales = _middle(np.where(distances > 0, distances, np.nan))
+        offsets = rows / 2 - _median(rows[:-1][:_SCALE_ROWS]) / 2
+        distances = np.abs(offsets[:_SCALE_ROWS])
+        scales = _median(np.where(distances > 0, distances, np.nan))
         return np.ascontiguousarray((offsets / np.where(scales > 0, scales, 1)).clip(-_FARTHEST, _FARTHEST).T)
 
 
-def _middle(rows: Floats) -> Floats:
+def _median(rows: Floats) -> Floats:
     """The lower median of each column's values, or 0 if it has none. Far quicker than `nanmedian`."""
     present = np.count_nonzero(~np.isnan(rows), axis=0)
     return np.where(present, np.sort(rows, axis=0)[(present - 1) // 2, np.arange(rows.shape[1])], 0.0)
@@ -73,5 +73,5 @@ def _middle(rows: Floats) -> Floats:
 @lru_cache(maxsize=8)
 def _draws(paths: int, seed: int) -> Floats:
     """Spread evenly over the paths, and the same for every subspace, so that luck does not decide a ranking."""
-    generator, shape = np.random.default_rng(seed), (paths, _MOST_CUTS, 2)
+    generator, shape = np.random.default_rng(seed), (paths, _MAX_CUTS, 2)
     return (generator.random(shape).argsort(axis=0) + generator.uniform(1e-6, 1 - 1e-6, shape)) / paths

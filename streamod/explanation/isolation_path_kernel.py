@@ -46,7 +46,7 @@ def mean_path_lengths(
             for i in range(taken):
                 members[i] = complete[start + i - count if start + i >= count else start + i]
             total += _path_length(axes, subspace, size, costs, members, taken, draws[path], fitted[0])
-        # Gaps leave fewer rows to hide among, which must not count as standing out.
+        # Gaps leave fewer rows to compare with, which shortens the paths; this corrects for it.
         lengths[index] = total / len(draws) + _usual_length(min(subsample - 1, rows) + 1) - _usual_length(taken + 1)
 
 

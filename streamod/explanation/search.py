@@ -10,8 +10,8 @@ from streamod.explanation.case import Case, Subspace
 
 Search = Callable[[Case], Iterable[Iterable[str]]]  # gives the sets to rank, and may score some on the way
 
-MOST_SUBSPACES = 200_000
-LARGEST_SUBSPACE = 32
+MAX_SUBSPACES = 200_000
+MAX_SUBSPACE_SIZE = 32
 QUICK_SUBSPACES = 2000  # scored in a fraction of a second
 
 
@@ -21,9 +21,9 @@ class _Sizes:
     max_size: int = 4
 
     def __post_init__(self) -> None:
-        if not 1 <= self.min_size <= self.max_size <= LARGEST_SUBSPACE:
+        if not 1 <= self.min_size <= self.max_size <= MAX_SUBSPACE_SIZE:
             raise ConfigError(
-                f"the sizes must rise from at least 1 to at most {LARGEST_SUBSPACE}, "
+                f"the sizes must rise from at least 1 to at most {MAX_SUBSPACE_SIZE}, "
                 f"not from {self.min_size} to {self.max_size}"
             )
 
@@ -42,9 +42,9 @@ class Exhaustive(_Sizes):
     """Every set of `min_size` to `max_size` columns."""
 
     def __call__(self, case: Case) -> Iterable[Subspace]:
-        if (count := self.count(case)) > MOST_SUBSPACES:
+        if (count := self.count(case)) > MAX_SUBSPACES:
             raise ConfigError(
-                f"{count:,} sets are too many to try them all (the limit is {MOST_SUBSPACES:,}); "
+                f"{count:,} sets are too many to try them all (the limit is {MAX_SUBSPACES:,}); "
                 "use the beam search, fewer columns or a smaller largest size"
             )
         return chain.from_iterable(combinations(case.columns, size) for size in self.sizes(case))
@@ -61,7 +61,7 @@ class Beam(_Sizes):
 
     def __call__(self, case: Case) -> Iterable[Subspace]:
         sizes = self.sizes(case)
-        if not 1 <= self.width <= (widest := MOST_SUBSPACES // (len(case.columns) * sizes[-1])):
+        if not 1 <= self.width <= (widest := MAX_SUBSPACES // (len(case.columns) * sizes[-1])):
             raise ConfigError(f"for these columns and sizes, the width of the beam must be from 1 to {widest:,}")
         found: list[Subspace] = []
         best: list[Subspace] = [()]

@@ -8,21 +8,27 @@ import numpy as np
 from streamod.core.arrays import Floats, Indices, Record, Records
 from streamod.core.scores import Rows, Scores
 from streamod.detectors.forest.trees_kernel import Forest, Nodes, Order, grow, mean_path_length
-from streamod.detectors.sampling.calibration_kernel import Strides, calibrated
+from streamod.detectors.sampling.calibration_kernel import Spacing, calibrated
 from streamod.detectors.sampling.ranges_kernel import describe, fill_gaps, nth_highest, remoteness
-from streamod.detectors.sampling.reservoir_kernel import Recall, has_unused_training, is_fit_due, refit, remember
+from streamod.detectors.sampling.reservoir_kernel import (
+    ReservoirRule,
+    add_to_reservoir,
+    has_unused_training,
+    is_fit_due,
+    refit,
+)
 from streamod.jit.compile import kernel, scanning_kernel, step
 from streamod.jit.moments_kernel import LN2
 
-STRIDES = Strides(first=0.1, least=0.025)
+SPACING = Spacing(first=0.1, least=0.025)
 ORDINARY = -LN2  # the statistic of a row with a path of average length
-LONGEST_PROBATION = 5000
+MAX_TRUST_DELAY = 5000
 TRUSTED_AT_ONCE = 256  # rows
 EARLY_SHARE = 8  # of the rows after those, at least the oldest one in so many is trusted
 
-GROVE = np.dtype(
+FIT = np.dtype(
     [
-        ("trusted", "i8"),  # how many of the learned rows are past probation
+        ("trusted", "i8"),  # how many of the learned rows are old enough to grow trees on
         ("cutoff", "f8"),  # the statistic that a share `contamination` of the sample exceeds
         ("share", "f8"),  # that share, which an edit of the config may have changed since
     ]
@@ -35,47 +41,49 @@ class Rule(NamedTuple):
     contamination: float  # 0 for the calibrated limit
 
 
-class Knowledge(NamedTuple):
-    """All but the trees. Each array has a row for each series."""
+class SeriesState(NamedTuple):
+    """A model's state apart from its trees. Each array has a row for each series."""
 
-    memories: Records
+    reservoirs: Records
     samples: Floats
     ranges: Records
     arrivals: Indices  # how many rows had been learned when each entered the sample
-    groves: Records
+    fits: Records
 
 
 @kernel
-def score_and_learn(rows: Rows, known: Knowledge, forest: Forest, rule: Rule, recall: Recall, scores: Scores) -> None:
+def score_and_learn(
+    rows: Rows, state: SeriesState, forest: Forest, rule: Rule, sampling: ReservoirRule, scores: Scores
+) -> None:
     """`raw` is 2^-length. The statistic that is calibrated is its logarithm plus the row's remoteness."""
     row, nodes = np.empty(rows.values.shape[1]), np.empty(forest.trees, np.uint64)
     done = int(np.int64(0))  # for a literal 0, the hot loop would be compiled a second time
     while done < len(rows.slots):
-        done, slot = _run_until_fit(done, rows, known, forest, rule, recall, scores, row, nodes)
+        done, slot = _run_until_fit(done, rows, state, forest, rule, sampling, scores, row, nodes)
         if slot >= 0:
-            memory, grove, sample, ranges = (
-                known.memories[slot],
-                known.groves[slot],
-                known.samples[slot],
-                known.ranges[slot],
+            reservoir, fit, sample, ranges = (
+                state.reservoirs[slot],
+                state.fits[slot],
+                state.samples[slot],
+                state.ranges[slot],
             )
-            if not _lacks_cutoff(memory, grove, rule):
-                trusted = _trusted_places(memory, grove, known.arrivals[slot], recall)
-                refit(memory, sample, ranges, ORDINARY, STRIDES)
-                grow(forest, slot, memory, sample, trusted, ranges, rule.subsample, rule.halving, recall.seed)
-            grove["share"] = rule.contamination
+            if not _lacks_cutoff(reservoir, fit, rule):
+                trusted = _trusted_places(reservoir, fit, state.arrivals[slot], sampling)
+                refit(reservoir, sample, ranges, ORDINARY, SPACING)
+                grow(forest, slot, reservoir, sample, trusted, ranges, rule.subsample, rule.halving, sampling.seed)
+            fit["share"] = rule.contamination
             if rule.contamination:
-                grove["cutoff"] = _cutoff(forest, slot, sample[: memory["filled"]], ranges, nodes, rule.contamination)
+                fit["cutoff"] = _cutoff(forest, slot, sample[: reservoir["filled"]], ranges, nodes, rule.contamination)
 
 
 @scanning_kernel
 def _run_until_fit(
     start: int,
     rows: Rows,
-    known: Knowledge,
+    state: SeriesState,
     forest: Forest,
     rule: Rule,
-    recall: Recall,
+    sampling: ReservoirRule,
     scores: Scores,
     row: Floats,
     nodes: Nodes,
@@ -83,49 +91,47 @@ def _run_until_fit(
     """Returns how many rows are done, and the slot that needs new trees or a new cutoff, or -1. It makes no array."""
     for i in range(start, len(rows.slots)):
         slot, verdict = rows.slots[i], scores.verdicts[i]
-        memory, sample, ranges = known.memories[slot], known.samples[slot], known.ranges[slot]
-        if _lacks_cutoff(memory, known.groves[slot], rule) or (
-            not rows.learn[i] and has_unused_training(memory, recall)
+        reservoir, sample, ranges = state.reservoirs[slot], state.samples[slot], state.ranges[slot]
+        if _lacks_cutoff(reservoir, state.fits[slot], rule) or (
+            not rows.learn[i] and has_unused_training(reservoir, sampling)
         ):
             return i, slot
         for feature in range(len(row)):
             row[feature] = rows.values[i, feature]
         statistic = np.nan
-        if memory["fitted"]:
+        if reservoir["fitted"]:
             if describe(row, ranges, verdict, scores.usual[i], scores.blame[i]):
-                fill_gaps(row, sample[: memory["filled"]], ranges)
+                fill_gaps(row, sample[: reservoir["filled"]], ranges)
             isolation = -LN2 * mean_path_length(forest, slot, row, nodes)
             statistic, verdict["raw"] = isolation + remoteness(row, ranges), math.exp(isolation)
             if rule.contamination:
-                verdict["score"] = math.exp(statistic - known.groves[slot]["cutoff"])
+                verdict["score"] = math.exp(statistic - state.fits[slot]["cutoff"])
             else:
-                verdict["score"] = calibrated(memory["ladder"], statistic)
+                verdict["score"] = calibrated(reservoir["ladder"], statistic)
         if rows.learn[i]:
-            place = remember(memory, sample, ranges, row, statistic, STRIDES, recall)
+            place = add_to_reservoir(reservoir, sample, ranges, row, statistic, SPACING, sampling)
             if place >= 0:
-                known.arrivals[slot, place] = memory["learned"]
-            if is_fit_due(memory, recall):
+                state.arrivals[slot, place] = reservoir["learned"]
+            if is_fit_due(reservoir, sampling):
                 return i + 1, slot
     return len(rows.slots), -1
 
 
 @step
-def _lacks_cutoff(memory: Record, grove: Record, rule: Rule) -> bool:
-    return bool(memory["fitted"]) and bool(grove["share"] != rule.contamination)
+def _lacks_cutoff(reservoir: Record, fit: Record, rule: Rule) -> bool:
+    return bool(reservoir["fitted"]) and bool(fit["share"] != rule.contamination)
 
 
 @step
-def _trusted_places(memory: Record, grove: Record, arrivals: Indices, recall: Recall) -> Order:
-    """The sampled rows that are past probation. A burst too mild to alert thus cannot vouch for itself."""
-    learned = memory["learned"]
-    probation = 0 if recall.frozen or memory["accepting"] else min(LONGEST_PROBATION, recall.window // 4)
-    grove["trusted"] = max(
-        grove["trusted"], TRUSTED_AT_ONCE + (learned - TRUSTED_AT_ONCE) // EARLY_SHARE, learned - probation
-    )
-    places, count = np.empty(memory["filled"], np.uint32), 0
+def _trusted_places(reservoir: Record, fit: Record, arrivals: Indices, sampling: ReservoirRule) -> Order:
+    """The sampled rows that are old enough to grow trees on, so that a mild burst cannot make itself normal."""
+    learned = reservoir["learned"]
+    delay = 0 if sampling.frozen or reservoir["accepting"] else min(MAX_TRUST_DELAY, sampling.window // 4)
+    fit["trusted"] = max(fit["trusted"], TRUSTED_AT_ONCE + (learned - TRUSTED_AT_ONCE) // EARLY_SHARE, learned - delay)
+    places, count = np.empty(reservoir["filled"], np.uint32), 0
     for place in range(len(places)):
         places[count] = place
-        count += arrivals[place] <= grove["trusted"]
+        count += arrivals[place] <= fit["trusted"]
     return places[:count]
 
 

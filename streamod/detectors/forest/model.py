@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from streamod.core.arrays import State
 from streamod.core.scores import Rows, Scores
 from streamod.detectors.base import Model
-from streamod.detectors.forest.kernel import GROVE, Knowledge, Rule, score_and_learn
+from streamod.detectors.forest.kernel import FIT, Rule, SeriesState, score_and_learn
 from streamod.detectors.forest.trees_kernel import Forest
 from streamod.detectors.sampling.model import SamplingSettings, sample_state
 from streamod.detectors.sampling.reservoir_kernel import SAMPLE_ROWS
@@ -61,15 +61,15 @@ class ForestModel(Model):
         self.state = State(
             **sample_state(sample_rows, width),
             arrivals=(np.int64, (sample_rows,)),
-            groves=GROVE,
+            groves=FIT,
             cuts=(np.float64, nodes),
             lengths=(np.float32, nodes),
         )
-        self._trees, self._rule, self._recall = trees, rule, settings.recall()
+        self._trees, self._rule, self._sampling_rule = trees, rule, settings.sampling()
 
     def run(self, rows: Rows) -> Scores:
         scores, state = Scores.blank(rows), self.state.arrays
-        known = Knowledge(state["memories"], state["samples"], state["ranges"], state["arrivals"], state["groves"])
+        arrays = SeriesState(state["memories"], state["samples"], state["ranges"], state["arrivals"], state["groves"])
         forest = Forest(state["cuts"], state["cuts"].view(np.int64), state["lengths"], self._trees)
-        score_and_learn(rows, known, forest, self._rule, self._recall, scores)
+        score_and_learn(rows, arrays, forest, self._rule, self._sampling_rule, scores)
         return scores

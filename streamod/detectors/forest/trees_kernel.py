@@ -20,7 +20,7 @@ Order = NDArray[np.uint32]  # places in a sample
 Nodes = NDArray[np.uint64]  # one in each tree
 
 
-LEAST_MASS = 16  # a half-space with no more rows than this is not halved again
+MIN_MASS = 16  # a half-space with no more rows than this is not halved again
 
 FEATURE_BITS = 1023  # they move a cut by less than ROUNDING
 UNCUT = sys.float_info.max
@@ -68,7 +68,7 @@ def unbuilt_length(rows: int) -> float:
 def grow(
     forest: Forest,
     slot: int,
-    memory: Record,
+    reservoir: Record,
     sample: Floats,
     order: Order,
     ranges: Records,
@@ -84,9 +84,9 @@ def grow(
     ordinary = max(math.log2(1 + size) if halving else unbuilt_length(size), 1.0)
     for tree in range(forest.trees):
         for place in range(size if size < len(order) else 0):
-            _pick(order, place, draw(memory, seed))
+            _pick(order, place, draw(reservoir, seed))
         for feature in range(width if halving else 0):
-            centres[feature] = _between(ranges[feature]["low"], ranges[feature]["high"], draw(memory, seed))
+            centres[feature] = _between(ranges[feature]["low"], ranges[feature]["high"], draw(reservoir, seed))
         nodes[1]["start"], nodes[1]["end"], nodes[1]["depth"] = 0, size, 0
         breadth = 1
         for node in range(1, leaves):  # numbered as if this tree stood alone
@@ -94,14 +94,14 @@ def grow(
             in_forest = node + (forest.trees + tree - 1) * breadth
             start, end, depth = nodes[node]["start"], nodes[node]["end"], nodes[node]["depth"]
             feature, cut = 0, UNCUT
-            if node >> depth == 1 and (end - start > LEAST_MASS if halving else end - start > 1 and 1 << depth < size):
+            if node >> depth == 1 and (end - start > MIN_MASS if halving else end - start > 1 and 1 << depth < size):
                 for attempt in range(1 + width):  # if the first choice cannot be cut, any other feature that can
-                    chance = draw(memory, seed)
+                    chance = draw(reservoir, seed)
                     feature = _pick(candidates, attempt - 1, chance) if attempt else _by_tailedness(ranges, chance)
                     if halving:
                         cut = _midpoint(forest, slot, in_forest, feature, ranges[feature], centres[feature])
                     else:
-                        cut = _random_cut(sample, order, start, end, feature, draw(memory, seed))
+                        cut = _random_cut(sample, order, start, end, feature, draw(reservoir, seed))
                     if cut < UNCUT:
                         break
             middle = end

@@ -16,16 +16,16 @@ from streamod.core.arrays import Flags, Floats, Ids, State
 from streamod.core.errors import StreamodError
 from streamod.core.scores import Rows, Scores
 from streamod.detectors.base import Model, ModelSettings
-from streamod.detectors.river import kernel as foreign
+from streamod.detectors.river import kernel
 from streamod.detectors.river.learners import Learner, build_learner
-from streamod.detectors.river.recipes import Recipe, find_class, read_recipe
-from streamod.detectors.sampling.model import DEFAULT_WINDOW, LONGEST_WINDOW, sample_state
-from streamod.detectors.sampling.reservoir_kernel import SAMPLE_ROWS, Recall
+from streamod.detectors.river.specs import RiverSpec, find_class, read_spec
+from streamod.detectors.sampling.model import DEFAULT_WINDOW, MAX_WINDOW, sample_state
+from streamod.detectors.sampling.reservoir_kernel import SAMPLE_ROWS, ReservoirRule
 
 SCALINGS = {
-    "GaussianScorer": foreign.AS_GIVEN,
-    "StandardAbsoluteDeviation": foreign.AS_GIVEN,
-    "HalfSpaceTrees": foreign.IN_UNIT_RANGE,
+    "GaussianScorer": kernel.AS_GIVEN,
+    "StandardAbsoluteDeviation": kernel.AS_GIVEN,
+    "HalfSpaceTrees": kernel.IN_UNIT_RANGE,
 }
 FAILURES = (ArithmeticError, LookupError, TypeError, ValueError)
 
@@ -43,13 +43,13 @@ class RiverSettings(ModelSettings):
 
     @property
     def relates_metrics(self) -> bool:
-        return SCALINGS.get(self.recipe().scorer.kind.__name__) != foreign.AS_GIVEN
+        return SCALINGS.get(self.spec().scorer.kind.__name__) != kernel.AS_GIVEN
 
     def model(self, width: int) -> Model:
         return RiverModel(self, width)
 
-    def recipe(self) -> Recipe:
-        return read_recipe(self.class_name, self.params, self.window)
+    def spec(self) -> RiverSpec:
+        return read_spec(self.class_name, self.params, self.window)
 
     @field_validator("class_name")
     @classmethod
@@ -59,9 +59,9 @@ class RiverSettings(ModelSettings):
 
     @model_validator(mode="after")
     def _works(self) -> Self:
-        recipe = self.recipe()
+        spec = self.spec()
         try:
-            learner = build_learner(recipe, width=1)
+            learner = build_learner(spec, width=1)
             for value in (0.2, 0.8, 0.5):
                 learner.step([value], learning=True)
         except FAILURES as error:
@@ -90,14 +90,16 @@ class RiverModel(Model):
     state: CachingState
 
     def __init__(self, settings: RiverSettings, width: int) -> None:
-        self._recipe, self._window, self._width = settings.recipe(), settings.window, width
-        self._scaling = SCALINGS.get(self._recipe.scorer.kind.__name__, foreign.STANDARDISED)
-        self._recall = Recall(DEFAULT_WINDOW if settings.learn else LONGEST_WINDOW, seed=0, frozen=not settings.learn)
-        self._sampling = not settings.learn and "window" not in settings.model_fields_set
+        self._spec, self._window, self._width = settings.spec(), settings.window, width
+        self._scaling = SCALINGS.get(self._spec.scorer.kind.__name__, kernel.STANDARDISED)
+        self._sampling_rule = ReservoirRule(
+            DEFAULT_WINDOW if settings.learn else MAX_WINDOW, seed=0, frozen=not settings.learn
+        )
+        self._as_reservoir = not settings.learn and "window" not in settings.model_fields_set
         self._in_training = set[int]()
         self.state = CachingState(
             **sample_state(SAMPLE_ROWS, width),
-            gauges=foreign.GAUGE,
+            gauges=kernel.CALIBRATION,
             counts=np.int64,
             latest=(np.float64, (2 * settings.window, width)),  # a ring of rows, as the model was given them
         )
@@ -105,44 +107,44 @@ class RiverModel(Model):
     def run(self, rows: Rows) -> Scores:
         scores, state = Scores.blank(rows), self.state
         sampled = state["memories"], state["samples"], state["ranges"]
-        inputs, remote, far_scores = foreign.prepare(
-            rows.slots, rows.values, rows.learn, *sampled, self._scaling, self._recall, *scores[:3]
+        inputs, remote, far_scores = kernel.prepare(
+            rows.slots, rows.values, rows.learn, *sampled, self._scaling, self._sampling_rule, *scores[:3]
         )
         try:
-            scores.verdicts["raw"] = self._answers(rows.slots, inputs, rows.learn)
+            scores.verdicts["raw"] = self._raw_scores(rows.slots, inputs, rows.learn)
         except FAILURES as error:
-            raise StreamodError(f"river's {self._recipe.kind.__name__} failed: {error}") from error
-        foreign.calibrate(rows.slots, rows.learn, remote, far_scores, state["gauges"], scores.verdicts)
+            raise StreamodError(f"river's {self._spec.kind.__name__} failed: {error}") from error
+        kernel.calibrate(rows.slots, rows.learn, remote, far_scores, state["gauges"], scores.verdicts)
         return scores
 
-    def _answers(self, slots: Ids, inputs: Floats, learn: Flags) -> list[float]:
+    def _raw_scores(self, slots: Ids, inputs: Floats, learn: Flags) -> list[float]:
         learners, counts, latest = self.state.learners, self.state["counts"], self.state["latest"]
         trained = set[int]()
-        if self._sampling:  # once training is over, a learner is built from the sample, as it is after a restart
+        if self._as_reservoir:  # once training is over, a learner is built from the sample, as it is after a restart
             trained = self._in_training.intersection(np.unique(slots[~learn]).tolist())
             self._in_training = self._in_training.union(np.unique(slots[learn]).tolist()) - trained
         for slot in np.unique(slots).tolist():
             if slot not in learners or slot in trained:
                 self._relearn(slot)
-        steps, answers = zip(slots.tolist(), _each_row(inputs), learn.tolist(), strict=True), list[float]()
-        while (start := len(answers)) < len(slots):
-            end, outdated = foreign.keep_until_outdated(start, slots, inputs, learn, counts, latest, self._sampling)
+        steps, raws = zip(slots.tolist(), _each_row(inputs), learn.tolist(), strict=True), list[float]()
+        while (start := len(raws)) < len(slots):
+            end, outdated = kernel.keep_until_outdated(start, slots, inputs, learn, counts, latest, self._as_reservoir)
             try:
-                answers += [learners[slot].step(row, learning) for slot, row, learning in islice(steps, end - start)]
+                raws += [learners[slot].step(row, learning) for slot, row, learning in islice(steps, end - start)]
             except FAILURES:  # a row that river refuses must not be kept, or it would fail every later start too
                 np.subtract.at(counts, slots[start:end], learn[start:end])
                 learners.clear()
                 raise
             if outdated >= 0:
                 self._relearn(outdated)
-        return answers
+        return raws
 
     def _relearn(self, slot: int) -> None:
         count = self.state["counts"].item(slot)
         first = max(count // self._window - 1, 0) * self._window
-        if self._sampling:
+        if self._as_reservoir:
             first, count = 0, min(count, 2 * self._window)
-        learner = self.state.learners[slot] = build_learner(self._recipe, self._width)
+        learner = self.state.learners[slot] = build_learner(self._spec, self._width)
         for row in _each_row(self.state["latest"][slot].take(np.arange(first, count), axis=0, mode="wrap")):
             learner.learn(row)
 

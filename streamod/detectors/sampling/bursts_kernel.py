@@ -5,9 +5,9 @@ import numpy as np
 from streamod.core.arrays import Record
 from streamod.jit.compile import step
 
-LONGEST_BURST = 2000
+MAX_BURST = 2000
 BURST_GAP = 10  # normal rows that end a burst
-FORGIVEN_PER_ROW = 0.1  # slowly, so that a change that returns every day adds up to a lasting one
+DECAY_PER_ROW = 0.1  # slowly, so that a change that returns every day adds up to a lasting one
 
 BURST = np.dtype(
     [
@@ -19,17 +19,17 @@ BURST = np.dtype(
 
 @step
 def is_withheld(burst: Record, anomalous: bool) -> bool:
-    """All rows of a burst are but its first, from which a spike that recurs is learned."""
+    """Every row of a burst is withheld from learning except its first, so that a recurring spike is learned."""
     in_burst = burst["left"] > 0
     burst["left"] = BURST_GAP if anomalous else max(burst["left"] - 1, 0)
-    burst["withheld"] = burst["withheld"] + 1 if in_burst else max(burst["withheld"] - FORGIVEN_PER_ROW, 0.0)
+    burst["withheld"] = burst["withheld"] + 1 if in_burst else max(burst["withheld"] - DECAY_PER_ROW, 0.0)
     return bool(in_burst)
 
 
 @step
 def ends_as_lasting(burst: Record, rows_known: int) -> bool:
-    """Ends a burst that has gone on for too long, or for as long as all that is known against it."""
-    if burst["withheld"] < min(rows_known, LONGEST_BURST):
+    """Takes a burst as a lasting change once it is as long as the learned history, or as `MAX_BURST`."""
+    if burst["withheld"] < min(rows_known, MAX_BURST):
         return False
     burst["left"], burst["withheld"] = 0, 0.0
     return True

@@ -20,7 +20,7 @@ RANGE = np.dtype(
         ("high", "f8"),
         ("per_span", "f8"),
         ("tailedness", "f8"),  # log(1 + kurtosis); 0 for a constant
-        ("least_change", "f8"),  # the smallest departure from a constant, which stands in for its span; 0 if none
+        ("least_change", "f8"),  # the smallest change of a constant feature, used as its span; 0 if none
     ]
 )
 

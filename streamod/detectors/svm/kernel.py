@@ -10,19 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from streamod.core.arrays import Flags, Floats, Ids, Record, Records
-from streamod.detectors.sampling.calibration_kernel import Strides, calibrated, lift
+from streamod.detectors.sampling.calibration_kernel import Spacing, calibrated, shift_tail
 from streamod.detectors.sampling.ranges_kernel import describe, fill_gaps, remoteness
 from streamod.detectors.sampling.reservoir_kernel import (
     SAMPLE_ROWS,
-    Recall,
+    ReservoirRule,
+    add_to_reservoir,
     has_unused_training,
     is_fit_due,
     refit,
-    remember,
 )
 from streamod.jit.compile import kernel, step
 
-STRIDES = Strides(first=0.1, least=0.02)
+SPACING = Spacing(first=0.1, least=0.02)
 FIRST_SUPPORTS = 32  # until there are so many, every row becomes one
 LEARNING_RATE = 0.05
 NEGLIGIBLE = 30.0  # a kernel value e to this power below the largest is not worth computing
@@ -48,12 +48,12 @@ def score_and_learn(
     slots: Ids,
     values: Floats,
     learn: Flags,
-    memories: Records,
+    reservoirs: Records,
     samples: Floats,
     all_ranges: Records,
     machines: Records,
     rule: Rule,
-    recall: Recall,
+    sampling: ReservoirRule,
     verdicts: Records,
     usual: Floats,
     blame: Floats,
@@ -61,45 +61,45 @@ def score_and_learn(
     """`raw` is sparseness less the boundary. The statistic that is calibrated is sparseness plus remoteness."""
     row, exponents = np.empty(values.shape[1]), np.empty(SAMPLE_ROWS)
     for i, slot in enumerate(slots):
-        memory, sample, ranges, machine = memories[slot], samples[slot], all_ranges[slot], machines[slot]
-        if not learn[i] and has_unused_training(memory, recall):
-            _refit(memory, sample, ranges, machine)
+        reservoir, sample, ranges, machine = reservoirs[slot], samples[slot], all_ranges[slot], machines[slot]
+        if not learn[i] and has_unused_training(reservoir, sampling):
+            _refit(reservoir, sample, ranges, machine)
         for feature in range(len(row)):
             row[feature] = values[i, feature]
         sparseness = statistic = np.nan
-        if memory["fitted"]:
+        if reservoir["fitted"]:
             if describe(row, ranges, verdicts[i], usual[i], blame[i]):
-                fill_gaps(row, sample[: memory["filled"]], ranges)
+                fill_gaps(row, sample[: reservoir["filled"]], ranges)
             sparseness = _sparseness(row, machine, sample, ranges, rule.gamma, exponents)
             statistic = sparseness + remoteness(row, ranges)
             verdicts[i]["raw"] = sparseness - machine["boundary"]
-            verdicts[i]["score"] = calibrated(memory["ladder"], statistic)
+            verdicts[i]["score"] = calibrated(reservoir["ladder"], statistic)
         if learn[i]:
-            # One support vector would be enough to excuse the rest of its burst.
-            is_suspect = statistic > memory["ladder"]["limit"] and not (memory["accepting"] or recall.frozen)
-            place = remember(memory, sample, ranges, row, statistic, STRIDES, recall)
+            # One support vector would be enough to make the rest of its burst look normal.
+            is_suspect = statistic > reservoir["ladder"]["limit"] and not (reservoir["accepting"] or sampling.frozen)
+            place = add_to_reservoir(reservoir, sample, ranges, row, statistic, SPACING, sampling)
             if place >= 0:
                 _descend(machine, place, sparseness, is_suspect, rule.nu)
-            if is_fit_due(memory, recall):
-                _refit(memory, sample, ranges, machine)
+            if is_fit_due(reservoir, sampling):
+                _refit(reservoir, sample, ranges, machine)
 
 
 @kernel
-def _refit(memory: Record, sample: Floats, ranges: Records, machine: Record) -> None:
+def _refit(reservoir: Record, sample: Floats, ranges: Records, machine: Record) -> None:
     """Not a step, so that it is compiled once and kept out of the hot loop."""
-    if not memory["fitted"]:
+    if not reservoir["fitted"]:
         machine["boundary"] = ORDINARY
     before = np.empty(len(ranges))
     for feature in range(len(ranges)):
         before[feature] = _scale(ranges[feature])
-    refit(memory, sample, ranges, ORDINARY, STRIDES)
+    refit(reservoir, sample, ranges, ORDINARY, SPACING)
     # As an old level leaves the sample, deviations shrink. That stretches all distances, and the limit must follow.
     stretch = 0.0
     for feature in range(len(ranges)):
         ratio = _scale(ranges[feature]) / before[feature]
         stretch += 2 * math.log(ratio) / len(ranges) if 0 < ratio < np.inf else 0.0
-    if stretch > 0 and memory["fitted"] == len(sample) and memory["ladder"]["counts"][0]:
-        lift(memory["ladder"], stretch, STRIDES)
+    if stretch > 0 and reservoir["fitted"] == len(sample) and reservoir["ladder"]["counts"][0]:
+        shift_tail(reservoir["ladder"], stretch, SPACING)
 
 
 @step

@@ -27,11 +27,11 @@ class OneClassSvmSettings(SamplingSettings):
 class OneClassSvmModel(Model):
     def __init__(self, settings: OneClassSvmSettings, width: int) -> None:
         self.state = State(**sample_state(min(SAMPLE_ROWS, settings.window), width), machines=MACHINE)
-        self._recall = settings.recall()
+        self._sampling_rule = settings.sampling()
         self._rule = Rule(settings.nu, settings.gamma or GAMMA_TIMES_WIDTH / width)
 
     def run(self, rows: Rows) -> Scores:
         scores = Scores.blank(rows)
         state = self.state["memories"], self.state["samples"], self.state["ranges"], self.state["machines"]
-        score_and_learn(rows.slots, rows.values, rows.learn, *state, self._rule, self._recall, *scores[:3])
+        score_and_learn(rows.slots, rows.values, rows.learn, *state, self._rule, self._sampling_rule, *scores[:3])
         return scores

@@ -14,16 +14,16 @@ LARGEST = {"height": 16, "n_trees": 1000, "n_bins": 1000, "n_random_cuts": 10_00
 MAX_LEAVES = 2**20
 
 
-class Recipe(NamedTuple):
+class RiverSpec(NamedTuple):
     kind: Any  # a class of river.anomaly
     params: dict[str, Any]  # all its numbers and flags, defaults included
-    inner: "Recipe | None"
+    inner: "RiverSpec | None"
 
     def build(self) -> Any:
         return self.kind(**self.params, **({INNER: self.inner.build()} if self.inner else {}))
 
     @property
-    def scorer(self) -> "Recipe":
+    def scorer(self) -> "RiverSpec":
         """The detector that gives the scores, which a filter only passes on."""
         return self.inner or self
 
@@ -40,7 +40,7 @@ def find_class(name: object) -> Any:
     return getattr(anomaly, str(name))
 
 
-def read_recipe(name: object, given: Mapping[str, Any], window: int) -> Recipe:
+def read_spec(name: object, given: Mapping[str, Any], window: int) -> RiverSpec:
     kind = find_class(name)
     parameters = inspect.signature(kind).parameters
     settable = {key: found for key, found in parameters.items() if key == INNER or _scalar_types(found)}
@@ -62,17 +62,17 @@ def read_recipe(name: object, given: Mapping[str, Any], window: int) -> Recipe:
     if params.get("seed", 0) is None:
         params["seed"] = 0  # a replay must give the same scores
     inner = _read_inner(params.pop(INNER), window) if INNER in params else None
-    return Recipe(kind, params, inner)
+    return RiverSpec(kind, params, inner)
 
 
-def _read_inner(block: object, window: int) -> Recipe:
+def _read_inner(block: object, window: int) -> RiverSpec:
     block = block if isinstance(block, dict) else {"model": block}
     params = block.get("params", {})
     if block.keys() - {"params"} != {"model"} or not isinstance(params, dict):
         raise ValueError(f"write {INNER!r} like {{model: HalfSpaceTrees, params: {{height: 6}}}}")
     if INNER in inspect.signature(find_class(block["model"])).parameters:
         raise ValueError("a filter cannot hold another filter")
-    return read_recipe(block["model"], params, window)
+    return read_spec(block["model"], params, window)
 
 
 def _scalar_types(parameter: inspect.Parameter) -> set[str]:
