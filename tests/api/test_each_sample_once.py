@@ -132,3 +132,11 @@ def test_overlap_longer_than_the_memory_of_samples_is_still_skipped():
 def test_identical_rows_within_a_table_are_scored_once(keys):
     frame = wide().assign(host="a")
     assert outcome([pd.concat([frame[:160], frame[120:]])], **keys) == outcome([frame], **keys)
+
+
+def test_a_pickled_monitor_takes_new_series():
+    monitor, frame = Monitor("zscore"), wide(60)[["cpu"]]
+    hosts = [frame.assign(host=f"web-{number}") for number in range(200)]
+    monitor.update(pd.concat(hosts[:100]))
+    copy, later = pickle.loads(pickle.dumps(monitor)), pd.concat(hosts[100:])
+    assert_frame_equal(copy.update(later).scores, monitor.update(later).scores)
