@@ -10,7 +10,7 @@ from streamod.cli import progress
 from streamod.config.arguments import Arguments, config_from
 from streamod.evaluation.backtest import Request, run_backtest
 from streamod.formats.table import frames
-from streamod.sources.file import source as file
+from streamod.sources.file import reader as file
 from tests.evaluation.histories import START, ZSCORE, history, moment, save
 from tests.support.commands import backtest, command
 from tests.support.programs import streamod

@@ -32,7 +32,7 @@ def surveyed_rows(height: int, width: int, most: int = 200_000, samples: int = 1
 def survey_parts(table: Table, parts: Sequence[pl.DataFrame], complete: bool) -> float:
     """Returns the longest step back in time that a series takes."""
     frame = pl.concat(parts)
-    return table.survey([(_columns(frame), np.ones(frame.height, bool))], complete)
+    return table.survey([(_columns(frame), np.ones(frame.height, bool))], complete, {})
 
 
 def read_frame(table: Table, frame: pl.DataFrame, place: Place) -> Samples:

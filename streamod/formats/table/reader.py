@@ -1,7 +1,7 @@
 """Turns the rows of a table into samples."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -47,7 +47,6 @@ class Table:
         self._options = options
         self._clock = clock
         self._preview = options.preview
-        self._previewed: Blocks = []
         self.roles = Roles(options, self.learned, in_log)
         self._times = TimeReader(options, self.learned)
         self._numbers = NumberReader(self.learned, separator != ";", presume_thousands=separator == ",")
@@ -68,9 +67,10 @@ class Table:
                 log.warning("%s: no column is called %r; did you mean %r?", where, name, close[0])
         self._is_checked = True
 
-    def survey(self, blocks: Blocks, is_complete: bool) -> float:
+    def survey(self, blocks: Blocks, is_complete: bool, shared: Mapping[str, Role]) -> float:
         """Fixes the roles, and learns how dates and numbers are spelled, from rows all through a finite table.
 
+        Fields keep the `shared` roles that they have in other files.
         Returns the longest step back in time that a series takes.
         """
         unheard = Rejects(str)
@@ -78,7 +78,7 @@ class Table:
             self.roles.meet(columns, usable, unheard)
         for columns, usable in blocks:
             self.roles.note(columns, usable, self._known_times(*self._read_times(columns, usable, unheard, str)))
-        steps = self.roles.settle(is_complete)
+        steps = self.roles.settle(is_complete, shared)
         for columns, usable in blocks:
             if self.learned.decimal_mark is None:
                 metrics = [each for each in columns if self.roles.of(each) == "metric" and _is_spelled(each)]
@@ -102,12 +102,10 @@ class Table:
         """The samples in the `usable` rows; the others are blank, or were rejected already."""
         preview = self._preview
         if preview and preview.is_open:
-            preview.tables += [] if self._previewed else [self._previewed]
-            self._previewed.append((list(columns), usable))
+            preview.tables.setdefault(self, []).append((list(columns), usable))
             return Samples.of([], nothing := np.full(len(usable), np.nan), nothing)
         if preview and preview.tables:
-            back = self.survey(preview.tables.pop(0), preview.is_complete)
-            preview.longest_step_back = max(preview.longest_step_back, back)
+            preview.survey_next(self)
         self._preview = None
         rejects = Rejects(place)
         self.roles.meet(columns, usable, rejects)

@@ -6,7 +6,7 @@ and later whenever a row does not fit.
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 
@@ -35,6 +35,7 @@ _PROFILE_CELLS = 1 << 20
 _MOST_REVIEWS = 8  # for rows that share a time, which some streams have all along
 _WATCHED_SERIES = 4000
 _MOST_LOGGED = 20
+_OPEN_ROLES = ("label", "metric", "note")  # which later rows may change
 _SAID = {
     "label": "is read as a label; to score it, list it under 'values' (--values)",
     "metric": "is read as a metric; if it names a series, list it under 'labels' (--label-fields)",
@@ -55,6 +56,7 @@ class Roles:
         self.time_fields += [name.lower() for name, role in self._roles.items() if role == "time"]
         self._given: dict[tuple[str, bool], Role | None] = {}
         self._profile, self._seen, self._reported = Profile(), set[str](), set[str]()
+        self._shared: dict[str, Role] = {}  # the roles that all files of the source have
         self._unread = Counter[tuple[str, str]]()  # by field and reason: cells that came before it was a metric
         self._is_timed = self._has_metric = self._is_settled = self._is_final = self._warned = False
         self._watched = self._logged = self._reviews = 0
@@ -157,8 +159,10 @@ class Roles:
         self._profile.add(free, usable, times, row_prints(given, len(usable)))
         self._most_rows = min(_PROFILE_ROWS, max(_PROFILE_CELLS // (len(free) + 1), 64))
 
-    def settle(self, is_complete: bool) -> Floats:
+    def settle(self, is_complete: bool, shared: Mapping[str, Role]) -> Floats:
         """Ends the survey of a finite table. Returns, for each of its rows, how long after its series' last it came."""
+        self._shared = {name: role for name, role in shared.items() if self._is_open(name) and role in _OPEN_ROLES}
+        self._roles |= self._shared
         self._decide(None, is_complete)
         times, keys = self._profile.rows()
         labels = [name for name in self._profile.fields if self._roles.get(name) == "label"]
@@ -192,8 +196,10 @@ class Roles:
 
     def _is_free(self, column: Column) -> bool:
         """Whether its role is for its cells to decide."""
-        name = column.name
-        return name in self._seen and not column.is_label and self._roles.get(name) not in ("time", "ignored")
+        return not column.is_label and self._is_open(column.name)
+
+    def _is_open(self, name: str) -> bool:
+        return name in self._seen and self._roles.get(name) in (None, *_OPEN_ROLES)
 
     def _surprises(self, column: Column, usable: Flags) -> bool:
         """Whether a field has its first value, or its first numbers."""
@@ -227,8 +233,9 @@ class Roles:
             found = identity.roles
             self._warn_of_shared_times(identity.split)
             for name in identity.successive:
-                self._report_succession(self._profile.fields[name], is_survey=rejects is None)
-        for name, role in found.items():
+                if self._shared.get(name, "label") == "label":
+                    self._report_succession(self._profile.fields[name], rejects is None and name not in self._shared)
+        for name, role in (found | self._shared).items():
             old = self._roles.get(name)
             if role != old and not (old == "metric" and role == "note" and self._is_settled):
                 self._change(name, old, role, rejects)
@@ -263,13 +270,13 @@ class Roles:
             self._logged = logged + 1
             log.log(level, "%sthe field %s %s", since, excerpt(name), said)
 
-    def _report_succession(self, field: Field, is_survey: bool) -> None:
+    def _report_succession(self, field: Field, may_refuse: bool) -> None:
         """Two values that follow each other are as likely a status as two units. More, or numbered ones, are units."""
         if field.holds_numbered_names() or field.name in self._reported:
             return
         self._reported.add(field.name)
         change = f"the field {excerpt(field.name)} changes and stays, with the values {excerpt(', '.join(field.words))}"
-        if is_survey and len(field.words) == 2:
+        if may_refuse and len(field.words) == 2:
             raise InputError(
                 f"{change}; if each names a series of its own, list the field under 'labels' (--label-fields),"
                 " and if it is a status of one series, under 'ignore' (--ignore)"

@@ -57,10 +57,12 @@ class Ledger:
         if not (entry and batches):
             entry, batches = Entry(next_second), read(next_second)
         self._entries[name], entry.stamp = entry, None
-        for samples in batches:
-            entry.add(samples)
-            yield samples
+        yield from batches
         entry.stamp = stamp
+
+    def record(self, path: Path, samples: Samples) -> None:
+        """Counts the next of the `unread` rows as read. Rows that are still held for merging are not."""
+        self._entries[str(path.resolve())].add(samples)
 
 
 def _is_gone(path: str) -> bool:

@@ -14,7 +14,8 @@ from streamod.formats.table.series_steps import LastSeen
 _MOST_HELD_ROWS = 500_000
 _MOST_HELD_CELLS = 2_000_000
 _MOST_HELD_BATCHES = 8  # bad lines make no rows, but their text is held too
-_WATCHED_SERIES = 30_000
+_LEAST_SORTED_ROWS = 50_000  # in a batch, so that many small files do not make as many small batches
+_TRACKED_SERIES = 30_000
 log = logging.getLogger(__name__)
 
 
@@ -26,7 +27,7 @@ def oldest_first(
     A file is held whole only if its rows go further back than the held batches span. `longest_step_back` is what a
     survey found, once the first batch is read. With `as_one`, the rows count as one series.
     """
-    held, last_times = deque[Samples](), LastSeen(_WATCHED_SERIES)
+    held, last_times = deque[Samples](), LastSeen(_TRACKED_SERIES)
     rising = falling = 0
     passed_on, holds_all, unsorted = -np.inf, False, 0  # `unsorted` counts the held batches up to the last step back
     try:
@@ -97,23 +98,28 @@ def _pop_until(held: deque[Samples], end: float) -> Samples:
 def _rest(held: deque[Samples], is_unsorted: bool, is_backwards: bool, as_one: bool) -> Iterator[Samples]:
     if is_backwards:
         held = deque(held.pop().reversed() for _ in range(len(held)))
-        last_times = LastSeen(_WATCHED_SERIES)
+        last_times = LastSeen(_TRACKED_SERIES)
         is_unsorted = any((_steps(each, last_times, as_one) < 0).any() for each in held)
     if not is_unsorted:
         while held:
             yield held.popleft()
         return
-    parts = list(held)
+    for samples, _ in sorted_together(list(held), np.concatenate([each.times for each in held])):
+        yield samples
+
+
+def sorted_together(parts: Sequence[Samples], times: Floats) -> Iterator[tuple[Samples, Indices]]:
+    """The rows of all parts, sorted by these times, in batches. With each batch comes the part of each of its rows."""
     sizes = [len(each.times) for each in parts]
-    starts, order = np.cumsum([0, *sizes]), np.argsort(np.concatenate([each.times for each in parts]), kind="stable")
+    starts, order = np.cumsum([0, *sizes]), np.argsort(times, kind="stable")
     width = len(np.unique(np.concatenate([each.column_prints for each in parts])))
-    size = max(min(max(sizes), _MOST_HELD_CELLS // max(width, 1)), 1)
+    size = max(min(max(*sizes, _LEAST_SORTED_ROWS), _MOST_HELD_CELLS // max(width, 1)), 1)
     for first in range(0, len(order), size):
         rows = order[first : first + size]
         origins = starts.searchsorted(rows, "right") - 1
         samples = _gather(parts, origins, rows - starts[origins])
         samples.rejections = [] if first else [rejection for each in parts for rejection in each.rejections]
-        yield samples
+        yield samples, origins
 
 
 def _gather(parts: Sequence[Samples], origins: Indices, rows: Indices) -> Samples:

@@ -14,18 +14,20 @@ _WHOLE_BLOCKS = 2  # a file of more is sampled
 _FIRST_BYTES = 1 << 16  # which show whether the format has fields at all
 _HEAD_BYTES = 1 << 19
 _SAMPLES, _SAMPLE_BYTES = 32, 1 << 15
+BRIEF_BYTES = _HEAD_BYTES + _SAMPLES * _SAMPLE_BYTES  # a brief preview samples any larger file
 
 
 def preview_text(
-    path: Path, stream: Stream, blocks: Iterator[bytes], settings: TextSourceSettings
+    path: Path, stream: Stream, blocks: Iterator[bytes], settings: TextSourceSettings, is_brief: bool = False
 ) -> tuple[Preview, Iterator[bytes]]:
     """The preview, and all the blocks once more."""
     head: list[bytes] = []
     try:
-        head.extend(islice(blocks, _WHOLE_BLOCKS + 1))
+        head.extend(islice(blocks, 2 if is_brief else _WHOLE_BLOCKS + 1))
     except Exception as error:  # the lines before the damage are read first
         blocks = _raising(error)
-    preview = Preview(is_complete=len(head) <= _WHOLE_BLOCKS)
+    is_whole = len(head) <= 1 and sum(map(len, head)) <= BRIEF_BYTES if is_brief else len(head) <= _WHOLE_BLOCKS
+    preview = Preview(is_complete=is_whole)
     reader, stream = settings.with_preview(preview).reader(RowClock()), deepcopy(stream)
     text = b"".join(head) if preview.is_complete else _sampled(path, head[0]) or head[0]
     reader.feed(stream, text[:_FIRST_BYTES])
