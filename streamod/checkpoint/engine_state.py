@@ -59,10 +59,7 @@ class EngineState:
         self._retire_detectors(checkpoint, pairs, report)
         same_wiring = self._is_wired_alike(checkpoint, pairs)
         kept = {f"detectors/{old}": engine.detectors[new] for new, old in pairs.items()}
-        if same_wiring:
-            restore_stores({**kept, **self._wiring()}, checkpoint)
-        else:
-            restore_stores(kept, checkpoint, leave_out=[each.router for each in kept.values()])
+        restore_stores({**kept, **(self._wiring() if same_wiring else {})}, checkpoint)
         for new, old in pairs.items():
             engine.detectors[new].restore_json(saved["notes"][old])
         engine.table.sources = dict(saved["sources"])

@@ -11,10 +11,9 @@ from streamod.checkpoint.stores import fits, restore_stores, saved_keys
 from streamod.core.arrays import Flags, Ids
 from streamod.core.report import Report
 from streamod.core.series import Series, has_metadata, series_of, with_metadata
-from streamod.core.stage import Transform
+from streamod.core.stage import Reroutable, Transform
 from streamod.engine.engine import Engine
 from streamod.transforms.aggregate.timelines import Timelines
-from streamod.transforms.rate.transform import Rate
 
 _AT_ONCE = 50_000
 _CARRIED = ("activity", "exports", "counters")
@@ -27,8 +26,10 @@ def rewire(engine: Engine, transforms: Sequence[Description], checkpoint: Checkp
     before_transforms = checkpoint.facts["engine"]["transforms"]
     kept = _unchanged(engine, before_transforms, transforms, checkpoint)
     restore_stores(kept, checkpoint)
-    for transform in kept.values():
-        transform.detach()
+    parts = [each for each in kept.values() if isinstance(each, Reroutable)]
+    parts += [detector.router for detector in engine.detectors]
+    for part in parts:
+        part.detach()
     saved = {name: checkpoint.arrays[f"series/state/{name}"] for name in (*_CARRIED, "made")}
     held, made = checkpoint.arrays["series/ids/lengths"] > 0, saved["made"][: len(keys)]
     inputs, new_ids = np.flatnonzero(held & ~made), np.full(len(keys), -1, np.int32)
@@ -41,8 +42,8 @@ def rewire(engine: Engine, transforms: Sequence[Description], checkpoint: Checkp
             table.state[name][new[new >= 0]] = saved[name][old[new >= 0]]
     for each in np.flatnonzero(held & made).tolist():
         new_ids[each] = -1 if (found := table.ids.find(keys[each])) is None else found
-    for transform in kept.values():
-        transform.reattach(new_ids)
+    for part in parts:
+        part.reattach(new_ids)
     restore_stores({"series/ahead": table.ahead, "series/screen": table.screen}, checkpoint)
     table.ahead.renumber(new_ids)
     table.screen.renumber(new_ids)
@@ -84,7 +85,7 @@ def _unchanged(
 ) -> dict[str, Transform]:
     """The transforms that keep their state, by its place in the checkpoint."""
     alike = {f"transforms/{index}": each for index, each in enumerate(engine.transforms[: _alike(before, now)])}
-    return {at: each for at, each in alike.items() if isinstance(each, Rate | Timelines) and fits(each, at, checkpoint)}
+    return {at: each for at, each in alike.items() if isinstance(each, Reroutable) and fits(each, at, checkpoint)}
 
 
 def _as_it_came(key: bytes, traits: int, same_claims: bool) -> Series:

@@ -3,7 +3,7 @@
 A detector mostly has the same keys as the series table, so equal lists of keys share their memory both ways.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from io import BytesIO
 
 import numpy as np
@@ -33,13 +33,12 @@ def save_stores(owners: Owners, checkpoint: Checkpoint, copy: bool) -> None:
                 checkpoint.arrays[f"{path}/{name}"] = array.copy() if copy else array
 
 
-def restore_stores(owners: Owners, checkpoint: Checkpoint, leave_out: Iterable[Stateful] = ()) -> None:
-    """The owners take the checkpoint's arrays as they are. Parts in `leave_out` get only their keys."""
-    skipped = {store for part in leave_out for _, store in _stores(part, "")}
+def restore_stores(owners: Owners, checkpoint: Checkpoint) -> None:
+    """The owners take the checkpoint's arrays as they are."""
     unpacked: dict[str, Slots] = {}
     for path, store in _all_stores(owners):
         if isinstance(store, State):
-            if store not in skipped and path not in checkpoint.new_tables:
+            if path not in checkpoint.new_tables:
                 store.restore({name: checkpoint.arrays[f"{path}/{name}"] for name in store.arrays})
         elif twin := next((other for other in unpacked if _have_equal_keys(checkpoint, other, path)), None):
             store.copy_from(unpacked[twin])

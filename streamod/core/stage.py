@@ -50,6 +50,16 @@ class Stage(Stateful):
         """Its state has been restored."""
 
 
+class Reroutable:
+    """Keeps its state when an edit to the config gives every series a new id."""
+
+    def detach(self) -> None:
+        """Its state has been restored, but every series is about to be registered again, maybe under another id."""
+
+    def reattach(self, new_ids: Ids) -> None:
+        """That is done, and this is the new id for each old one: negative if the series is gone."""
+
+
 class Transform(Stage):
     @abstractmethod
     def apply(self, batch: Batch) -> Batch:
@@ -58,12 +68,6 @@ class Transform(Stage):
     @abstractmethod
     def release(self, ids: Ids) -> None:
         """Forgets these series, whose ids will be used again."""
-
-    def detach(self) -> None:
-        """Its state has been restored, but every series is about to be registered anew, maybe under another id."""
-
-    def reattach(self, new_ids: Ids) -> None:
-        """That is done, and this is the new id for each old one: negative if the series is gone."""
 
     def touches(self, series: Series) -> bool:
         """Whether it does anything with the series, and so must tell it from all others."""
@@ -150,7 +154,7 @@ class Aggregator(Transform):
 class Detector(Stage):
     """Each method adds what it finds to the report."""
 
-    router: Stateful  # all that it keeps by series id, which is made anew after a change of config
+    router: Reroutable  # holds all that it keeps by series id
     keep_gone_for = 0.0  # seconds that it needs a series after its stale marker
     takes_heartbeats = False  # whether it takes an aggregate's heartbeats in place of its output
 

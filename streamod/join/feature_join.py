@@ -53,6 +53,16 @@ class FeatureJoin(Router):
         labels = {name: text for name, text in series.labels.items() if by is None or name in by}
         return Series("+".join(self._features), labels)
 
+    def detach(self) -> None:
+        super().detach()
+        self.groups["groups"]["members"] = 0
+
+    def reattach(self, new_ids: Ids) -> None:
+        """Half-joined rows go on waiting, unless no series leads to their group any more."""
+        unfed = self.unfed(keep_matching=False)
+        self._give_up(unfed, math.inf)  # frees their nodes
+        self.groups.clear(unfed)
+
     def rows(self, batch: Batch, positions: Indices) -> Routed:
         slots, features = look_up(self.state["slot"], batch.ids) - 1, look_up(self.state["feature"], batch.ids)
         routed = self._join(slots, features, batch.times, batch.values, batch.arrival.now or 0.0)

@@ -8,6 +8,7 @@ from streamod.core.arrays import Floats, Ids, Indices, State
 from streamod.core.batch import Batch, NewSeries
 from streamod.core.selector import Selector
 from streamod.core.series import Series, Slots
+from streamod.core.stage import Reroutable
 from streamod.core.stored import Stateful, Stored
 from streamod.join.routing_kernel import look_up
 
@@ -19,7 +20,7 @@ class Routed(NamedTuple):
     positions: Indices  # in the batch, of the sample that completed each row
 
 
-class Router(Stateful):
+class Router(Stateful, Reroutable):
     """Gives each matching series a slot of its own."""
 
     def __init__(self, match: Selector, slots: Slots) -> None:
@@ -37,6 +38,9 @@ class Router(Stateful):
         self.state.reserve(new_series.id_limit)
         chosen = [i for i, series in enumerate(new_series.series) if self.wants(series)]
         self.state["slot"][new_series.ids[chosen]] = self._assign(new_series, chosen) + 1
+
+    def detach(self) -> None:
+        self.state["slot"][:] = 0
 
     def select(self, batch: Batch) -> tuple[Batch, Indices]:
         """The watched samples, and their positions in the batch."""

@@ -11,7 +11,7 @@ from streamod.core.arrays import Ids, Records, State
 from streamod.core.batch import NewSeries
 from streamod.core.metadata import Event
 from streamod.core.series import Series, Slots
-from streamod.core.stage import Aggregator
+from streamod.core.stage import Aggregator, Reroutable
 from streamod.core.stored import Stored
 from streamod.transforms.aggregate import windows_kernel as kernel
 from streamod.transforms.aggregate.future_kernel import FOLLOWER, RUN, end_run
@@ -51,7 +51,7 @@ class Plan(NamedTuple):
         return [self.timeline, *(Series(name, self.timeline.labels) for name in self.names.values())]
 
 
-class Timelines(Aggregator):
+class Timelines(Aggregator, Reroutable):
     gives_heartbeats = True
 
     def __init__(self, stats: Sequence[float], ring: int) -> None:

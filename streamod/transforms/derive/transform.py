@@ -11,7 +11,7 @@ from streamod.core.batch import Arrival, Batch, NewSeries
 from streamod.core.report import Report
 from streamod.core.series import Series, Slots
 from streamod.core.settings import Duration, written_as
-from streamod.core.stage import Aggregator, Output, Resumption, Transform
+from streamod.core.stage import Aggregator, Output, Reroutable, Resumption, Transform
 from streamod.core.stored import Stored
 from streamod.join.feature_join import FeatureJoin, JoinRule
 from streamod.join.routing import Routed
@@ -60,7 +60,7 @@ class _OperandJoin(FeatureJoin):
         return Series(self._name, {name: text for name, text in labels.items() if name not in self._selected})
 
 
-class Derive(Aggregator):
+class Derive(Aggregator, Reroutable):
     def __init__(self, settings: DeriveSettings) -> None:
         self._settings = settings
         self.slots = Slots()
@@ -87,6 +87,14 @@ class Derive(Aggregator):
         if (slots := slots[self.state["output"][slots] == 0]).size:
             ids = self.downstream.admit([Series.from_key(self.slots.keys[slot]) for slot in slots.tolist()])
             self.state["output"][slots] = np.maximum(ids + 1, 0)
+
+    def detach(self) -> None:
+        self.router.detach()
+        self.state["output"][:] = 0
+
+    def reattach(self, new_ids: Ids) -> None:
+        self.router.reattach(new_ids)
+        self.slots.release(self.router.unfed(keep_matching=False))
 
     def aggregate(self, batch: Batch) -> Output | None:
         return self._compute(self.router.rows(*self.router.select(batch)), batch.arrival)

@@ -5,7 +5,7 @@ import numpy as np
 from streamod.core.arrays import Flags, Ids, State
 from streamod.core.batch import Batch, NewSeries
 from streamod.core.series import Series
-from streamod.core.stage import Transform
+from streamod.core.stage import Reroutable, Transform
 from streamod.core.stored import Stored
 from streamod.transforms.base import TransformSettings
 from streamod.transforms.rate.kernel import COUNTER, to_rates
@@ -18,7 +18,7 @@ class RateSettings(TransformSettings):
         return Rate(self)
 
 
-class Rate(Transform):
+class Rate(Transform, Reroutable):
     def __init__(self, settings: RateSettings) -> None:
         self._match = settings.match
         self.state = State(counters=COUNTER)
