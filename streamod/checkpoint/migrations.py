@@ -17,6 +17,9 @@ def _from_version_1(facts: Facts, arrays: Arrays) -> None:
     _reshape_exports(arrays)
     _rename_heartbeat_state(facts, arrays)
     facts["replan_windows"] = True
+    for index, transform in enumerate(facts["engine"]["transforms"]):
+        if transform["settings"]["type"] == "rate":
+            arrays[f"transforms/{index}/state/matched"] = arrays[f"transforms/{index}/state/counters"]["chosen"].copy()
 
     new = ["series/ahead/state", "series/ahead/held", "heartbeats/senders/state"]
     new += [f"series/screen/{table}" for table in ("state", "early", "gaps", "serial")]

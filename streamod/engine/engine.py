@@ -89,7 +89,7 @@ class Engine:
     def is_rate(self) -> Flags:
         """By series id, whether detectors see the series' rate."""
         flags: Flags = self.table.state["counters"]["chosen"][: len(self.table.ids.keys)].copy()
-        for chosen in (each.turns()[: len(flags)] for each in self.transforms if isinstance(each, Rate)):
+        for chosen in (each.state["matched"][: len(flags)] for each in self.transforms if isinstance(each, Rate)):
             flags[: len(chosen)] |= chosen
         return flags
 

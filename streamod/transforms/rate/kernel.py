@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from streamod.core.arrays import Floats, Ids, Record, Records
+from streamod.core.arrays import Flags, Floats, Ids, Record, Records
 from streamod.jit.compile import scanning_kernel, step
 
+# The intake keeps these for exported series too, and sets `chosen` on those that are counters.
 COUNTER = np.dtype([("time", "f8"), ("total", "f8"), ("chosen", "?"), ("seen", "?")], align=True)
 
 
@@ -24,8 +25,8 @@ def next_rate(counter: Record, time: float, total: float) -> float:
 
 
 @scanning_kernel
-def to_rates(ids: Ids, times: Floats, values: Floats, counters: Records) -> None:
-    """Overwrites each chosen counter with its rate."""
+def to_rates(ids: Ids, times: Floats, values: Floats, matched: Flags, counters: Records) -> None:
+    """Overwrites each matched counter with its rate."""
     for i, row in enumerate(ids):
-        if counters[row]["chosen"]:
+        if matched[row]:
             values[i] = next_rate(counters[row], times[i], values[i])
