@@ -31,7 +31,7 @@ class Checkpoint:
 
     @property
     def new_tables(self) -> list[str]:
-        """Those that its format version did not have, and that start empty."""
+        """The tables that its format version did not have, and that start empty."""
         return list(self.facts.get("new_tables", ()))
 
     @property

@@ -15,7 +15,7 @@ _SAMPLED_BYTES = 1 << 20
 
 
 def describe(settings: Component) -> Description:
-    """The settings as JSON, and apart from them those that give what is learned its meaning."""
+    """The settings as JSON, and under "shaping" those whose change makes learned state useless."""
     whole = settings.model_dump(mode="json", by_alias=True)
     tuning = {key for kind in type(settings).__mro__ for key in vars(kind).get("tuning_keys", ())}
     shaping = {key: value for key, value in whole.items() if key not in tuning}

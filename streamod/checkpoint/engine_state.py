@@ -6,7 +6,7 @@ from typing import Any
 
 from streamod.checkpoint.archive import Checkpoint
 from streamod.checkpoint.config_diff import Description, changed_keys, describe, pair_detectors
-from streamod.checkpoint.rerouting import replan_windows, rewire
+from streamod.checkpoint.rerouting import replan_windows, reroute
 from streamod.checkpoint.stores import Owners, fits, restore_stores, save_stores, saved_keys
 from streamod.core.report import Report
 from streamod.core.stage import Detector, Resumption
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 class EngineState:
-    """An engine, with the descriptions by which its parts are known again."""
+    """An engine, with the descriptions of its settings that a restore compares."""
 
     def __init__(self, engine: Engine, detectors: Sequence[DetectorSettings | Description]) -> None:
         """A detector comes as its description where its training files are out of reach."""
@@ -31,7 +31,7 @@ class EngineState:
     def save(self, checkpoint: Checkpoint, copy: bool = True) -> None:
         engine = self.engine
         detectors = {f"detectors/{index}": each for index, each in enumerate(engine.detectors)}
-        save_stores({**self._wiring(), **detectors, "heartbeats": engine.heartbeats}, checkpoint, copy)
+        save_stores({**self._table_and_transforms(), **detectors, "heartbeats": engine.heartbeats}, checkpoint, copy)
         checkpoint.arrays["series/is_rate"] = engine.is_rate()
         checkpoint.facts["engine"] = {
             "sources": engine.table.sources,
@@ -48,7 +48,7 @@ class EngineState:
         return {new: old for new, old in pairs.items() if fits(detectors[new], f"detectors/{old}", checkpoint)}
 
     def restore(self, checkpoint: Checkpoint, resumption: Resumption | None) -> Report:
-        """Into an engine that has not run. The report ends the incidents that cannot go on.
+        """Restores an engine that has not run. The report ends the incidents that cannot go on.
 
         Without `resumption` the run has had no break, so its waits go on.
         """
@@ -57,19 +57,19 @@ class EngineState:
             raise ValueError("its table of series is laid out differently")
         pairs = self.restored_detectors(checkpoint)
         self._retire_detectors(checkpoint, pairs, report)
-        same_wiring = self._is_wired_alike(checkpoint, pairs)
+        same_routes = self._has_same_routes(checkpoint, pairs)
         kept = {f"detectors/{old}": engine.detectors[new] for new, old in pairs.items()}
-        restore_stores({**kept, **(self._wiring() if same_wiring else {})}, checkpoint)
+        restore_stores({**kept, **(self._table_and_transforms() if same_routes else {})}, checkpoint)
         for new, old in pairs.items():
             engine.detectors[new].restore_json(saved["notes"][old])
         engine.table.sources = dict(saved["sources"])
-        if not same_wiring:
-            rewire(engine, self._transforms, checkpoint, report)
+        if not same_routes:
+            reroute(engine, self._transforms, checkpoint, report)
         elif checkpoint.needs_replanning:
             replan_windows(engine)
         for detector in engine.detectors:
             # After a change, a series that an aggregate makes may get its id only when its input next comes.
-            detector.drop_unfed(report, keep_matching=not same_wiring)
+            detector.drop_unfed(report, keep_matching=not same_routes)
         engine.table.recount()
         if resumption:
             engine.resume(resumption, report)
@@ -77,12 +77,12 @@ class EngineState:
         engine.heartbeats.resume(saved["heartbeats"], resumption, report)
         return report
 
-    def _wiring(self) -> Owners:
+    def _table_and_transforms(self) -> Owners:
         transforms = {f"transforms/{index}": each for index, each in enumerate(self.engine.transforms)}
         return {"series": self.engine.table, **transforms}
 
-    def _is_wired_alike(self, checkpoint: Checkpoint, pairs: dict[int, int]) -> bool:
-        """Whether every series takes the same way through the same stages as before."""
+    def _has_same_routes(self, checkpoint: Checkpoint, pairs: dict[int, int]) -> bool:
+        """Whether every series takes the same route through the same stages as before."""
         saved = checkpoint.facts["engine"]
         if (len(saved["transforms"]), len(saved["detectors"])) != (len(self._transforms), len(self._detectors)):
             return False
@@ -92,7 +92,7 @@ class EngineState:
             len(pairs) == len(self._detectors)
             and all(before["settings"]["match"] == now["settings"]["match"] for before, now in matches)
             and not any(changed_keys(before["settings"], now["settings"]) for before, now in transforms)
-            and all(fits(each, prefix, checkpoint) for prefix, each in self._wiring().items())
+            and all(fits(each, prefix, checkpoint) for prefix, each in self._table_and_transforms().items())
         )
 
     def _retire_detectors(self, checkpoint: Checkpoint, pairs: dict[int, int], report: Report) -> None:
@@ -121,16 +121,16 @@ class EngineState:
 
 
 def _end_incidents(settings: dict[str, Any], prefix: str, checkpoint: Checkpoint, report: Report) -> None:
-    """Of a detector whose code is gone or has changed. Every model keeps its incidents alike, so any can end them."""
-    watch = DetectorRunner(ZScoreSettings(**{key: settings[key] for key in ("name", "labels", "annotations")}))
-    if fits(watch.incidents, f"{prefix}/incidents", checkpoint):
-        restore_stores({f"{prefix}/incidents": watch.incidents}, checkpoint)
-        watch.slots.restore(saved_keys(checkpoint, f"{prefix}/slots"))
-        watch.retire(report)
+    """Ends the incidents of a detector whose code is gone or has changed. All models store incidents alike."""
+    runner = DetectorRunner(ZScoreSettings(**{key: settings[key] for key in ("name", "labels", "annotations")}))
+    if fits(runner.incidents, f"{prefix}/incidents", checkpoint):
+        restore_stores({f"{prefix}/incidents": runner.incidents}, checkpoint)
+        runner.slots.restore(saved_keys(checkpoint, f"{prefix}/slots"))
+        runner.retire(report)
 
 
 def _rebuilt(settings: dict[str, Any]) -> Detector | None:
-    """None if it came from a plug-in that is gone."""
+    """The detector that these saved settings describe, or None if its plug-in is gone."""
     try:
         return build_detector(DETECTORS.load(settings["type"]).model_validate(settings))
     except ValueError:

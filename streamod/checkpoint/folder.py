@@ -21,7 +21,7 @@ class StateFolder:
         self._descriptor: int | None = None
         self._corrupt: set[Path] = set()
         with suppress(OSError):  # each checkpoint tries again, and reports it
-            self._claim()
+            self._lock()
         self._may_hold_unread = self._descriptor is None
 
     def load(self) -> Checkpoint | None:
@@ -43,7 +43,7 @@ class StateFolder:
 
     def store(self, checkpoint: Checkpoint) -> None:
         """Either the new checkpoint is whole on disk, or the folder is as it was."""
-        descriptor = self._claim()
+        descriptor = self._lock()
         if self._may_hold_unread and self._checkpoints():
             raise StreamodError("it holds checkpoints that could not be read at the start; restart to use them")
         self._may_hold_unread = False
@@ -65,7 +65,7 @@ class StateFolder:
         if self._descriptor is not None:
             os.close(self._descriptor)
 
-    def _claim(self) -> int:
+    def _lock(self) -> int:
         """Locks the folder itself, which works where nothing can be written and leaves nothing behind."""
         self.path.mkdir(parents=True, exist_ok=True)
         if self._descriptor is None or not os.path.samestat(os.fstat(self._descriptor), self.path.stat()):

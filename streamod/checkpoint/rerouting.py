@@ -1,4 +1,4 @@
-"""Leads saved series through an engine whose transforms or matches have changed."""
+"""Routes the series of a checkpoint again, after the transforms or a `match` have changed."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -20,11 +20,11 @@ _CARRIED = ("activity", "exports", "counters")
 log = logging.getLogger(__name__)
 
 
-def rewire(engine: Engine, transforms: Sequence[Description], checkpoint: Checkpoint, report: Report) -> None:
+def reroute(engine: Engine, transforms: Sequence[Description], checkpoint: Checkpoint, report: Report) -> None:
     """Admits each saved input anew. Detectors and windows know their series by key, so they find their state again."""
     keys, table = saved_keys(checkpoint, "series/ids"), engine.table
     before_transforms = checkpoint.facts["engine"]["transforms"]
-    kept = _unchanged(engine, before_transforms, transforms, checkpoint)
+    kept = _kept_transforms(engine, before_transforms, transforms, checkpoint)
     restore_stores(kept, checkpoint)
     parts = [each for each in kept.values() if isinstance(each, Reroutable)]
     parts += [detector.router for detector in engine.detectors]
@@ -33,11 +33,11 @@ def rewire(engine: Engine, transforms: Sequence[Description], checkpoint: Checkp
     saved = {name: checkpoint.arrays[f"series/state/{name}"] for name in (*_CARRIED, "made")}
     held, made = checkpoint.arrays["series/ids/lengths"] > 0, saved["made"][: len(keys)]
     inputs, new_ids = np.flatnonzero(held & ~made), np.full(len(keys), -1, np.int32)
-    same_claims = len(before_transforms) == len(transforms) == _alike(before_transforms, transforms)
+    same_transforms = len(before_transforms) == len(transforms) == _unchanged_count(before_transforms, transforms)
     for start in range(0, len(inputs), _AT_ONCE):
         old = inputs[start : start + _AT_ONCE]
         pairs = zip(old.tolist(), saved["exports"]["traits"][old].tolist(), strict=True)
-        new = new_ids[old] = table.admit([_as_it_came(keys[each], traits, same_claims) for each, traits in pairs])
+        new = new_ids[old] = table.admit([_input_series(keys[each], traits, same_transforms) for each, traits in pairs])
         for name in _CARRIED:
             table.state[name][new[new >= 0]] = saved[name][old[new >= 0]]
     for each in np.flatnonzero(held & made).tolist():
@@ -74,23 +74,25 @@ def replan_windows(engine: Engine) -> None:
             windows.reattach(np.arange(len(engine.table.ids.keys), dtype=np.int32))
 
 
-def _alike(before: Sequence[Description], now: Sequence[Description]) -> int:
+def _unchanged_count(before: Sequence[Description], now: Sequence[Description]) -> int:
     """How many transforms come before the first that has changed."""
     changed = [bool(changed_keys(old["settings"], new["settings"])) for old, new in zip(before, now, strict=False)]
     return [*changed, True].index(True)
 
 
-def _unchanged(
+def _kept_transforms(
     engine: Engine, before: Sequence[Description], now: Sequence[Description], checkpoint: Checkpoint
 ) -> dict[str, Transform]:
     """The transforms that keep their state, by its place in the checkpoint."""
-    alike = {f"transforms/{index}": each for index, each in enumerate(engine.transforms[: _alike(before, now)])}
+    alike = {
+        f"transforms/{index}": each for index, each in enumerate(engine.transforms[: _unchanged_count(before, now)])
+    }
     return {at: each for at, each in alike.items() if isinstance(each, Reroutable) and fits(each, at, checkpoint)}
 
 
-def _as_it_came(key: bytes, traits: int, same_claims: bool) -> Series:
+def _input_series(key: bytes, traits: int, same_transforms: bool) -> Series:
     series = series_of(key, traits)
-    return series if same_claims else with_metadata(*series, series.metadata._replace(consumed_as=()))
+    return series if same_transforms else with_metadata(*series, series.metadata._replace(consumed_as=()))
 
 
 def _meanings(keys: list[bytes], is_rate: Flags, transforms: Sequence[Description]) -> Iterator[tuple[bytes, int]]:

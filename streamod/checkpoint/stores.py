@@ -22,8 +22,8 @@ def save_stores(owners: Owners, checkpoint: Checkpoint, copy: bool) -> None:
     packed: dict[Slots, tuple[Bytes, Ids]] = {}
     for path, store in _all_stores(owners):
         if isinstance(store, Slots):
-            twin = next((other for other in packed if other.keys == store.keys), None)
-            packed[store] = _pack(store.keys) if twin is None else packed[twin]
+            equal = next((other for other in packed if other.keys == store.keys), None)
+            packed[store] = _pack(store.keys) if equal is None else packed[equal]
             checkpoint.arrays[f"{path}/keys"], checkpoint.arrays[f"{path}/lengths"] = packed[store]
             continue
         for name, array in store.arrays.items():
@@ -40,8 +40,8 @@ def restore_stores(owners: Owners, checkpoint: Checkpoint) -> None:
         if isinstance(store, State):
             if path not in checkpoint.new_tables:
                 store.restore({name: checkpoint.arrays[f"{path}/{name}"] for name in store.arrays})
-        elif twin := next((other for other in unpacked if _have_equal_keys(checkpoint, other, path)), None):
-            store.copy_from(unpacked[twin])
+        elif equal := next((other for other in unpacked if _have_equal_keys(checkpoint, other, path)), None):
+            store.copy_from(unpacked[equal])
         else:
             store.restore(saved_keys(checkpoint, path))
             unpacked[path] = store

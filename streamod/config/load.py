@@ -46,14 +46,14 @@ def parse_config(data: Any, folder: Path = Path(), place: Callable[[Location], s
     try:
         config = Config.model_validate(data, context={"folder": folder})
     except ValidationError as error:
-        raise _refusal((_problem(detail, data) for detail in error.errors()), place) from None
+        raise _config_error((_problem(detail, data) for detail in error.errors()), place) from None
     if conflicts := list(find_conflicts(config)):
-        raise _refusal(conflicts, place)
+        raise _config_error(conflicts, place)
     return config
 
 
 def with_placeholders(document: Document, folder: Path) -> Any:
-    """Its data, with a plain source or sink in place of each that is not valid without an unset variable."""
+    """The document's data, with a plain source or sink in place of each that is not valid without an unset variable."""
     data = deepcopy(document.data)
     for section, index in {location[:2] for location in document.unset if len(location) > 1}:
         if section in _PLACEHOLDERS and isinstance(index, int):
@@ -64,7 +64,7 @@ def with_placeholders(document: Document, folder: Path) -> Any:
     return data
 
 
-def _refusal(problems: Iterable[Problem], place: Callable[[Location], str] | None) -> ConfigError:
+def _config_error(problems: Iterable[Problem], place: Callable[[Location], str] | None) -> ConfigError:
     lines: dict[Location, str] = {}
     for location, message in problems:
         key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")

@@ -168,7 +168,7 @@ class Config(Settings):
                     yield f"default aggregates of {subject}, every {window}: {describe_defaults(events)}"
 
     def heartbeats(self, detectors: Sequence[Detector]) -> Heartbeats | None:
-        """Files need none. Queries of one server stop together when it does, which is one incident."""
+        """The default silence alerts, or None for files. The queries of one server stop together, as one incident."""
         urls = {source.name: str(getattr(source, "url", "")) for source in self.sources if source.type == "prometheus"}
         queries = Counter(urls.values())
         servers = {name: url for name, url in urls.items() if queries[url] > 1}

@@ -52,7 +52,7 @@ class Draft:
         _change(self._block("detectors", index), changes)
 
     def detector_with(self, index: int, changes: dict[str, Any]) -> ModelSettings:
-        """What that would give. Raises ConfigError."""
+        """The settings that `change_detector` would give. Raises ConfigError."""
         block = _expanded(self._block("detectors", index))
         _change(block, changes)
         (settings,) = parse_config({"detectors": [Document(_text(block), "").data]}, self._folder).detectors

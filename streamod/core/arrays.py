@@ -58,7 +58,7 @@ class State:
         return self._snapshots[name]
 
     def before_write(self, rows: Ids) -> None:
-        """Says that these rows are about to change."""
+        """Copies these rows for any checkpoint that has yet to write them. Call it before they change."""
         self._snapshots = {name: snapshot for name, snapshot in self._snapshots.items() if not snapshot.over}
         for snapshot in self._snapshots.values():
             snapshot.before_write(rows)

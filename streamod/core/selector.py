@@ -34,7 +34,7 @@ _POSIX_CLASS = re.compile(r"\[:(\^?[a-z]+):\]")
 
 
 class Selector:
-    """Chooses series.
+    """A `match` of the config, which selects series by name and labels.
 
     >>> Selector('cpu_.*{core!="total"}').matches(Series("cpu_usage", {"core": "0"}))
     True

@@ -1,4 +1,4 @@
-"""Lets gigabytes of state be written out while detection goes on changing them."""
+"""Copy on write, so that gigabytes of state are written out while detection goes on changing them."""
 
 import threading
 import time

@@ -35,7 +35,7 @@ class Stage(Stateful):
         """Whether this stage alone is a reason to keep the series."""
 
     def cost(self, series: Series, shared: dict[bytes, int]) -> int:
-        """Its bytes, or 0 if it is not wanted. What it would share with others, and is new, is added to `shared`."""
+        """The bytes that the series costs, or 0 if it is not wanted. New groups add their own bytes to `shared`."""
         return self.series_bytes if self.wants(series) else 0
 
     def shared_bytes(self) -> int:
@@ -47,7 +47,7 @@ class Stage(Stateful):
         """Gets ready for samples with these ids, wanted or not."""
 
     def resume(self, resumption: Resumption, report: Report) -> None:
-        """Its state has been restored."""
+        """Carries on after its state has been restored."""
 
 
 class Reroutable:
@@ -57,7 +57,7 @@ class Reroutable:
         """Its state has been restored, but every series is about to be registered again, maybe under another id."""
 
     def reattach(self, new_ids: Ids) -> None:
-        """That is done, and this is the new id for each old one: negative if the series is gone."""
+        """Every series is registered. `new_ids` has the new id for each old one, negative if the series is gone."""
 
 
 class Transform(Stage):
@@ -139,11 +139,11 @@ class Aggregator(Transform):
         return False
 
     def labels_needed(self, series: Series) -> list[str] | None:
-        """Of a series that it consumes; None for all."""
+        """The labels that it needs of a series that it consumes; None for all."""
         return None
 
     def take_rejections(self) -> list[Rejection]:
-        """Those since it was last asked."""
+        """The rejections since the last call."""
         return []
 
     def diagnostics(self) -> list[str]:
@@ -173,7 +173,7 @@ class Detector(Stage):
 
     @abstractmethod
     def drop_unfed(self, report: Report, keep_matching: bool) -> None:
-        """After a restore, does the same for series that no longer reach it."""
+        """After a restore, releases the series that no longer reach it."""
 
     @abstractmethod
     def retire(self, report: Report) -> None:
@@ -187,8 +187,8 @@ class Detector(Stage):
         """What it has learned outside arrays, as JSON values."""
         return None
 
-    def restore_json(self, notes: Any) -> None:
-        """Restores that."""
+    def restore_json(self, saved: Any) -> None:
+        """Restores what `save_json` gave."""
 
     def diagnostics(self) -> list[str]:
         """After a run: reasons why this detector could not have alerted."""

@@ -89,11 +89,11 @@ def _looked_up_offsets(times: Floats, zone: str) -> Floats:
     return (local - utc).dt.total_seconds().to_numpy().astype(np.float64)
 
 
-def from_named_zone(wall: Floats, name: str, home: str) -> tuple[Floats, Floats]:
-    """Like `from_wall_clock`, for the name after a time, in lower case. An abbreviation may be one of `home`."""
+def from_named_zone(wall: Floats, name: str, local_zone: str) -> tuple[Floats, Floats]:
+    """Like `from_wall_clock`, for the name after a time, in lower case. An abbreviation may be one of `local_zone`."""
     if "/" in name and name in _zones():
         return from_wall_clock(wall, _zones()[name])
-    times = wall - _offsets(home).get(name, np.nan)
+    times = wall - _offsets(local_zone).get(name, np.nan)
     return times, times
 
 
@@ -103,10 +103,10 @@ def _zones() -> dict[str, str]:
 
 
 @cache
-def _offsets(home: str) -> dict[str, float]:
+def _offsets(local_zone: str) -> dict[str, float]:
     offsets = {name: hours * 3600.0 for name, hours in _ABBREVIATIONS.items()}
     for month in (1, 7):
-        moment = datetime(datetime.now().year, month, 1, tzinfo=ZoneInfo(home))
+        moment = datetime(datetime.now().year, month, 1, tzinfo=ZoneInfo(local_zone))
         if (offset := moment.utcoffset()) is not None:
             offsets[moment.strftime("%Z").lower()] = offset.total_seconds()
     return offsets

@@ -38,7 +38,7 @@ class Engine:
         self._keep_gone_for = max((detector.keep_gone_for for detector in detectors), default=0.0)
 
     def enable_heartbeats(self, heartbeats: Heartbeats | None) -> None:
-        """Before any sample."""
+        """Turns on the alerts for senders that stop. Call it before the first sample."""
         if heartbeats:
             self.heartbeats, self.table.cache.senders = heartbeats, heartbeats.senders
 
@@ -52,7 +52,7 @@ class Engine:
         """Lets wall-clock time pass for a live source that has nothing more to read."""
         report = Report()
         self._detect(self.topology.due(report, Arrival(source, now)), report)
-        self._detect(self.topology.flush(lambda maker: maker.tick(source, now), report), report)
+        self._detect(self.topology.flush(lambda each: each.tick(source, now), report), report)
         stale, idle = self.table.overdue(source, now, self._keep_gone_for)
         if len(stale):  # with the earlier ones, since the members of a group need not stop together
             stale = np.flatnonzero(self.table.state["activity"]["stale"]).astype(np.int32)
@@ -70,16 +70,18 @@ class Engine:
         """Scores what still waits when the input has ended. Open incidents stay open."""
         report = Report()
         self._detect(self.topology.due(report), report)
-        self._detect(self.topology.flush(lambda maker: maker.finish(), report), report)
+        self._detect(self.topology.flush(lambda each: each.finish(), report), report)
         for detector in self.detectors:
             detector.finish(report)
         return report
 
-    def train(self, watch: DetectorRunner, history: Iterable[Samples]) -> Iterable[Report]:
+    def train(self, runner: DetectorRunner, history: Iterable[Samples]) -> Iterable[Report]:
         """Has one detector learn history, through transforms of its own so that live counters start afresh."""
-        school = Engine(self.transform_settings, [DetectorRunner(watch.settings, teaches=watch)], self._limits)
-        yield from map(school.process, history)
-        yield school.finish()
+        training_engine = Engine(
+            self.transform_settings, [DetectorRunner(runner.settings, teaches=runner)], self._limits
+        )
+        yield from map(training_engine.process, history)
+        yield training_engine.finish()
 
     def resume(self, resumption: Resumption, report: Report) -> None:
         self.table.resume(resumption)
@@ -94,7 +96,7 @@ class Engine:
         return flags
 
     def forget_models(self, ids: Ids, report: Report) -> None:
-        """Has detectors meet these series as if for the first time."""
+        """Makes the detectors learn these series from scratch."""
         for detector in self.detectors:
             if isinstance(detector, DetectorRunner):
                 detector.end_changed(ids, report)
@@ -105,8 +107,10 @@ class Engine:
         return [alert for each in self.detectors for alert in each.open_incidents()] + self.heartbeats.open_incidents()
 
     def diagnostics(self) -> list[str]:
-        makers = [transform for transform in self.transforms if isinstance(transform, Aggregator)]
-        return [doubt for stages in (makers, self.detectors) for stage in stages for doubt in stage.diagnostics()]
+        aggregators = [transform for transform in self.transforms if isinstance(transform, Aggregator)]
+        return [
+            message for stages in (aggregators, self.detectors) for stage in stages for message in stage.diagnostics()
+        ]
 
     def _detect(self, batches: Iterable[Batch], report: Report) -> None:
         for batch in batches:

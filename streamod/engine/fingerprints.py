@@ -10,7 +10,7 @@ from streamod.core.series import Series
 from streamod.engine.fingerprints_kernel import ENTRY, FIRST_UNKNOWN, REFUSED, flatten, insert_all
 from streamod.engine.heartbeats.senders import Senders
 
-MOST_STRANGERS = 400_000  # fingerprints kept of series that have no id
+MOST_WITHOUT_ID = 400_000  # fingerprints kept of series that have no id
 
 
 class FingerprintCache:
@@ -18,18 +18,18 @@ class FingerprintCache:
         self.senders: Senders | None = None  # they hear every live sample, also of series that get no id
         self._entries = np.zeros(0, ENTRY)
         self._used = 0
-        self._strangers = 0
+        self._without_id = 0
         self._id_limit = 0
 
     def resolve(self, samples: Samples, arrival: Arrival, admit: Callable[[list[Series]], Ids]) -> Batch:
         """The samples with their ids, which are negative where `admit` turned the series away."""
         size = samples.values.size
         self._make_room(size)
-        routes = np.empty(size if self.senders and arrival.now is not None else 0, np.int32)
+        links = np.empty(size if self.senders and arrival.now is not None else 0, np.int32)
         batch = Batch(np.empty(size, np.int32), np.empty(size), np.empty(size), arrival)
         cells, places = np.empty(size, np.int64), np.empty(size, np.int64)
         table = _plain(samples.times), _plain(samples.values), _plain(samples.row_prints), _plain(samples.column_prints)
-        count, new = flatten(*table, self._entries, *batch[:3], routes, cells, places)
+        count, new = flatten(*table, self._entries, *batch[:3], links, cells, places)
         batch = Batch(batch.ids[:count], batch.times[:count], batch.values[:count], arrival)
         if new:
             series = samples.identify(*np.divmod(cells[:new], len(samples.column_prints)))
@@ -39,14 +39,14 @@ class FingerprintCache:
             which = FIRST_UNKNOWN - batch.ids[unknown]
             batch.ids[unknown] = ids[which]
             if self.senders:
-                self._entries["route"][places[:new]] = new_routes = self.senders.routes(series)
-                if len(routes):
-                    routes[:count][unknown] = new_routes[which]
+                self._entries["link"][places[:new]] = new_links = self.senders.links(series)
+                if len(links):
+                    links[:count][unknown] = new_links[which]
             self._used += new
             self._id_limit = max(self._id_limit, int(ids.max()) + 1)
-            self._strangers += int(np.count_nonzero(ids < 0))
-        if self.senders and len(routes):
-            self.senders.hear(routes[:count], batch)
+            self._without_id += int(np.count_nonzero(ids < 0))
+        if self.senders and len(links):
+            self.senders.hear(links[:count], batch)
         return batch
 
     def forget(self, ids: Ids) -> None:
@@ -57,22 +57,24 @@ class FingerprintCache:
     def _make_room(self, more: int) -> None:
         while self.senders and self.senders.released:
             kept = self._kept()
-            self._rebuild(kept[~np.isin(kept["route"] >> 2, self.senders.released.pop())], len(self._entries))
-        if self._strangers > MOST_STRANGERS:
+            self._rebuild(kept[~np.isin(kept["link"] >> 2, self.senders.released.pop())], len(self._entries))
+        if self._without_id > MOST_WITHOUT_ID:
             kept = self._kept()
             self._rebuild(kept[kept["id"] >= 0], len(self._entries))
-        if self._used - self._strangers > 3 * self._id_limit + MOST_STRANGERS:  # most share the id of a stand-in
+        if (
+            self._used - self._without_id > 3 * self._id_limit + MOST_WITHOUT_ID
+        ):  # most share the id of a label projection
             self._rebuild(self._entries[:0], len(self._entries))
         needed = 2 * self._used + more + more // 4 + 1  # few cells are new series, but all may be
         if needed > len(self._entries):
             self._rebuild(self._kept(), max(1 << needed.bit_length(), 1 << 12))
 
     def _kept(self) -> Records:
-        return np.compress(self._entries["route"] != 0, self._entries)
+        return np.compress(self._entries["link"] != 0, self._entries)
 
     def _rebuild(self, kept: Records, size: int) -> None:
         self._entries = np.zeros(size, ENTRY)
-        self._used, self._strangers = len(kept), int(np.count_nonzero(kept["id"] < 0))
+        self._used, self._without_id = len(kept), int(np.count_nonzero(kept["id"] < 0))
         if len(kept):
             insert_all(kept, self._entries)
 

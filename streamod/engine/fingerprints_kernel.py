@@ -6,8 +6,8 @@ from streamod.core.arrays import Fingerprints, Floats, Ids, Indices, Records
 from streamod.engine.heartbeats.kernel import IGNORED
 from streamod.jit.compile import scanning_kernel, step
 
-# The route leads to the series' sender, whether or not the series has an id. It is 0 only in a free entry.
-ENTRY = np.dtype([("print", "u8"), ("id", "i4"), ("route", "i4")], align=True)
+# `link` leads to the series' sender (see heartbeats/kernel.py), even if it has no id. It is 0 in a free entry.
+ENTRY = np.dtype([("print", "u8"), ("id", "i4"), ("link", "i4")], align=True)
 UNWANTED = -1
 REFUSED = -2
 OVERSIZED = -3
@@ -20,7 +20,7 @@ def _place(entries: Records, fingerprint: np.uint64) -> int:
     """Where the fingerprint is, or the free place where it belongs. The table's size is a power of two."""
     mask = len(entries) - 1
     place = int(np.int64((fingerprint * _SPREAD) >> np.uint64(32))) & mask
-    while entries[place]["route"] and entries[place]["print"] != fingerprint:
+    while entries[place]["link"] and entries[place]["print"] != fingerprint:
         place = (place + 1) & mask
     return place
 
@@ -35,7 +35,7 @@ def flatten(
     ids: Ids,
     times: Floats,
     values: Floats,
-    routes: Ids,
+    links: Ids,
     new_cells: Indices,
     new_places: Indices,
 ) -> tuple[int, int]:
@@ -48,13 +48,13 @@ def flatten(
             fingerprint = row_prints[row] + column_prints[column]
             place = _place(entries, fingerprint)
             entry = entries[place]
-            if not entry["route"]:
-                entry["print"], entry["id"], entry["route"] = fingerprint, FIRST_UNKNOWN - new, IGNORED
+            if not entry["link"]:
+                entry["print"], entry["id"], entry["link"] = fingerprint, FIRST_UNKNOWN - new, IGNORED
                 new_cells[new], new_places[new] = row * len(column_prints) + column, place
                 new += 1
             ids[count], times[count], values[count] = entry["id"], row_times[row], cells[row, column]
-            if len(routes):
-                routes[count] = entry["route"]
+            if len(links):
+                links[count] = entry["link"]
             count += 1
     return count, new
 

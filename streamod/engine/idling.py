@@ -1,4 +1,4 @@
-"""When a live series that has stopped coming is stale, and when it is forgotten."""
+"""Decides when a live series that has stopped coming is stale, and when it is forgotten."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ CROWDED_IDLE = 7200.0  # once the table is full, in place of the idle limit
 def find_overdue(
     state: State, source: int, now: float, idle_limit: float, keep_gone_for: float, crowded: bool
 ) -> tuple[Ids, Ids]:
-    """Takes the series table's state, and marks the stale series in it."""
+    """Returns the series that have just gone stale, which it marks in the table's `state`, and those to forget."""
     activity, exports = state["activity"], state["exports"]
     waiting = (activity["source"] == source) & (
         (activity["heard_at"] < now - min(STALE_AFTER, idle_limit)) | exports["gone"]

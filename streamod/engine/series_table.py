@@ -18,7 +18,7 @@ from streamod.engine.fingerprints_kernel import OVERSIZED, REFUSED, UNWANTED
 from streamod.engine.idling import find_overdue
 from streamod.engine.intake.exports import ExportScreen
 from streamod.engine.intake.exports_kernel import EXPORT
-from streamod.engine.intake.future import EXPORT_LEAP, LEAP, AheadFilter
+from streamod.engine.intake.future import EXPORT_JUMP, JUMP, FutureFilter
 from streamod.engine.limits import Limits
 from streamod.jit.activity_kernel import ACTIVITY, note_arrivals
 from streamod.transforms.rate import kernel as rate
@@ -35,10 +35,10 @@ class SeriesTable(Stateful):
         stage: Stage,
         limits: Limits,
         forget: Callable[[Ids, Report], None],
-        stand_in: Callable[[Series], Series],
+        project: Callable[[Series], Series],
     ) -> None:
-        """`forget` releases series from the stages and from this table. `stand_in` gives the series to hold for one."""
-        self._stand_in = stand_in
+        """`forget` releases series from the stages and from this table. `project` drops needless labels."""
+        self._project = project
         self._forget = forget
         self._restarting: list[int] = []
         self._stage = stage
@@ -54,7 +54,7 @@ class SeriesTable(Stateful):
         self.state = State(
             activity=ACTIVITY, exports=EXPORT, counters=rate.COUNTER, made=bool, cost=np.int64, shown=np.uint8
         )
-        self.ahead, self.screen = AheadFilter(self.ids, self.state), ExportScreen(self.ids, self.state)
+        self.ahead, self.screen = FutureFilter(self.ids, self.state), ExportScreen(self.ids, self.state)
 
     def stored(self) -> Stored:
         return {"ids": self.ids, "state": self.state, "ahead": self.ahead, "screen": self.screen}
@@ -66,7 +66,7 @@ class SeriesTable(Stateful):
         batch = self.cache.resolve(samples, arrival, self.admit)
         is_stream = (arrival.now is not None or arrival.is_stream) and not arrival.history
         if is_stream:
-            self._restart_misdated(batch, EXPORT_LEAP if samples.export else LEAP, report)
+            self._restart_misdated(batch, EXPORT_JUMP if samples.export else JUMP, report)
         if self._restarting:
             self._forget(np.unique(np.array(self._restarting, np.int32)), report)
             self._restarting = []
@@ -84,7 +84,7 @@ class SeriesTable(Stateful):
         if samples.export:
             self.screen.expect(batch.ids, samples.export)
         if is_stream:
-            return self._sift(batch, self._number(arrival), bool(samples.export), report)
+            return self._screen_stream(batch, self._number(arrival), bool(samples.export), report)
         self.note(batch)
         return self.screen.screen(batch, report) if samples.export else batch
 
@@ -94,7 +94,9 @@ class SeriesTable(Stateful):
         for name, number in [*sources.items(), *([] if arrival else [("", 0)])]:
             if self.ahead.holds(number) or self.screen.holds(number):
                 nothing = Batch(np.empty(0, np.int32), np.empty(0), np.empty(0), arrival or Arrival(name))
-                if len((batch := self._sift(nothing, number, True, report, None if arrival else math.inf)).ids):
+                if len(
+                    (batch := self._screen_stream(nothing, number, True, report, None if arrival else math.inf)).ids
+                ):
                     yield batch
 
     def note(self, batch: Batch) -> None:
@@ -105,7 +107,7 @@ class SeriesTable(Stateful):
             )
 
     def admit_outputs(self, outputs: Sequence[Series]) -> Ids:
-        """Ids for what a transform makes. They leave only with its input."""
+        """Gives ids to the output of an aggregator. Such a series is forgotten only when its input is."""
         new: dict[int, Series] = {}
         costs: list[int] = []
         for series in outputs:
@@ -131,7 +133,7 @@ class SeriesTable(Stateful):
         return find_overdue(self.state, number, now, self._limits.idle, keep_gone_for, self._crowded)
 
     def recount(self) -> None:
-        """Its state has been restored."""
+        """Adds up the memory in use, after a restore."""
         self._spent = int(self.state["cost"].sum())
 
     def resume(self, resumption: Resumption) -> None:
@@ -152,22 +154,24 @@ class SeriesTable(Stateful):
         self.cache.forget(ids)
 
     def _number(self, arrival: Arrival) -> int:
-        """Of a live source, or 0."""
+        """The number of a live source, or 0 for any other."""
         return 0 if arrival.now is None else self.sources.setdefault(arrival.source, len(self.sources) + 1)
 
-    def _sift(self, batch: Batch, source: int, exported: bool, report: Report, until: float | None = None) -> Batch:
-        """A sample that waits is counted when it leaves."""
+    def _screen_stream(
+        self, batch: Batch, source: int, exported: bool, report: Report, until: float | None = None
+    ) -> Batch:
+        """Passes a stream through the intake. A sample that waits there is counted when it leaves."""
         came, exported = len(batch.ids), exported or self.ahead.holds(source)
-        batch = self.ahead.sift(batch, source, report, until)
+        batch = self.ahead.filter_samples(batch, source, report, until)
         if exported:
             batch = self.screen.in_order(batch, source, until or batch.arrival.now or 0.0)
         report.accepted += len(batch.ids) - came
         return self.screen.screen(batch, report) if exported else batch
 
-    def _restart_misdated(self, batch: Batch, leap: float, report: Report) -> None:
-        """Every stage has a clock for such a series, so it is forgotten and begins again."""
+    def _restart_misdated(self, batch: Batch, jump: float, report: Report) -> None:
+        """Forgets each series whose earlier samples prove to be dated in the future, as every stage has that time."""
         known = batch if batch.ids.min(initial=0) >= 0 else batch.take(batch.ids >= 0)
-        ids, activity = self.ahead.misdated(known, self._number(batch.arrival), leap), self.state["activity"]
+        ids, activity = self.ahead.misdated(known, self._number(batch.arrival), jump), self.state["activity"]
         if not len(ids):
             return
         # The input of an aggregate may stand for many senders, and its windows judge their times.
@@ -179,12 +183,12 @@ class SeriesTable(Stateful):
             self._restarting += ids.tolist()
 
     def admit(self, candidates: list[Series]) -> Ids:
-        """Their ids, which are negative for those that are turned away."""
+        """Gives ids to new series. The id of one that is turned away is negative, and says why."""
         self._shared, self._promised = self._stage.shared_bytes(), set()
         ids = []
         new: dict[int, Series] = {}
         costs: list[int] = []
-        for series in map(self._stand_in, candidates):
+        for series in map(self._project, candidates):
             key, traits = series.key(), series.metadata.traits
             found = self.ids.find(key)
             if found is None:

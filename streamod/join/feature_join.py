@@ -80,7 +80,7 @@ class FeatureJoin(Router):
         arrived[arrived > 0] = now
         self._whole_rows = int(self.groups["queues"]["seen"].all(axis=1).sum())
 
-    def could_feed(self, owner: Series) -> bool:
+    def could_feed(self, series: Series) -> bool:
         return True  # a group's labels do not say what its members' were
 
     def release(self, ids: Ids) -> None:

@@ -33,11 +33,11 @@ _LONGEST_LATENESS = 600.0
 
 
 @step
-def _note_time(group: Record, queue: Record, time: float, now: float, has_company: bool) -> None:
+def _note_time(group: Record, queue: Record, time: float, now: float, has_other_samples: bool) -> None:
     elapsed = time - queue["clock"]
     if queue["seen"] and 0 < elapsed != group["interval"]:  # storing it again would make each sample wait for the last
         group["interval"] = min(elapsed, _SLOWING * group["interval"]) if group["interval"] else elapsed
-    if time == group["latest"] and (elapsed or not queue["seen"]) and has_company:
+    if time == group["latest"] and (elapsed or not queue["seen"]) and has_other_samples:
         group["in_step"] = True
     if now and time <= group["given_up_to"]:
         group["lateness"] = min(2 * group["lateness"] + _SHORTEST_WAIT, _LONGEST_LATENESS)
@@ -131,10 +131,10 @@ def _pop_row(
 
 @step
 def _waited_enough(group: Record, queues: Records, slot: int, pool: Records, now: float, align: float) -> bool:
-    patience = max(group["interval"], _SHORTEST_WAIT, align if align < np.inf else 0.0) + group["lateness"]
+    timeout = max(group["interval"], _SHORTEST_WAIT, align if align < np.inf else 0.0) + group["lateness"]
     for feature in range(queues.shape[1]):
         head = queues[slot, feature]["head"]
-        if head and (now == np.inf or 0 < pool[head]["arrived"] < now - patience):
+        if head and (now == np.inf or 0 < pool[head]["arrived"] < now - timeout):
             return True
     return False
 
@@ -164,8 +164,8 @@ def join(
     i, width = -1, queues.shape[1]
     while i + 1 < len(slots):
         i, slot = i + 1, slots[i + 1]
-        group, asked = groups[slot], features[i] < 0
-        if not (asked or group["filled"]) and _is_whole_row(slots, features, times, i, width):  # it need not queue
+        group, is_flush = groups[slot], features[i] < 0
+        if not (is_flush or group["filled"]) and _is_whole_row(slots, features, times, i, width):  # it need not queue
             size, number, time = totals["cells"], totals["rows"], times[i]
             for each in range(width):
                 at = np.uint64(i + each)  # unsigned indices need no test
@@ -174,12 +174,12 @@ def join(
             i, totals["cells"] = i + width - 1, size + width
             _write_row(rows, totals, time, i, slot)
             continue
-        if not asked:
+        if not is_flush:
             _note_time(group, queues[slot, features[i]], times[i], now, group["filled"] > 0)
             _push(group, queues[slot, features[i]], pool, totals, times[i], values[i], now)
         while group["filled"]:
             forced = totals["waiting"] > most_waiting or (
-                asked and _waited_enough(group, queues, slot, pool, now, align)
+                is_flush and _waited_enough(group, queues, slot, pool, now, align)
             )
             if group["filled"] < queues.shape[1] and not forced:
                 break

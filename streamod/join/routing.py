@@ -73,10 +73,10 @@ class Router(Stateful, Reroutable):
         return slots
 
     def resume(self, now: float) -> None:
-        """Starts its waits again."""
+        """Restarts the waits of half-joined rows, after a restore."""
 
-    def could_feed(self, owner: Series) -> bool:
-        return self._match.matches(owner)
+    def could_feed(self, series: Series) -> bool:
+        return self._match.matches(series)
 
     def release(self, ids: Ids) -> None:
         self.state.clear(ids)

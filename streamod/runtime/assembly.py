@@ -35,12 +35,12 @@ def assemble(config: Config, saved: Checkpoint | None = None, stopping: threadin
     detectors = [build_detector(settings) for settings in config.detectors]
     engine = Engine(config.all_transforms, detectors, within_memory(config.limits))
     engine.enable_heartbeats(config.heartbeats(detectors))
-    learning = EngineState(engine, config.detectors)
-    restored = learning.restored_detectors(saved) if saved else {}
+    state = EngineState(engine, config.detectors)
+    restored = state.restored_detectors(saved) if saved else {}
     for index, detector in enumerate(engine.detectors):
         if isinstance(detector, DetectorRunner) and detector.settings.train and index not in restored:
             _train(engine, detector, config, stopping)
-    return learning
+    return state
 
 
 def precompile(config: Config) -> None:
@@ -61,14 +61,14 @@ def read_training(path: Path, config: Config) -> Iterator[Samples]:
     return FileSettings(path=path, **like.model_dump(include=set(FieldOptions.model_fields))).open().read()
 
 
-def _train(engine: Engine, watch: DetectorRunner, config: Config, stopping: threading.Event | None) -> None:
-    name, path = watch.settings.name, watch.settings.train
+def _train(engine: Engine, runner: DetectorRunner, config: Config, stopping: threading.Event | None) -> None:
+    name, path = runner.settings.name, runner.settings.train
     assert path
-    tally = RunTotals(Status())
-    for report in engine.train(watch, read_training(path, config)):
+    totals = RunTotals(Status())
+    for report in engine.train(runner, read_training(path, config)):
         if stopping and stopping.is_set():
             raise StoppedError
-        tally.count("train", report)
-    if not (learned := int(watch.state["progress"]["trained"].sum())):
-        raise InputError(f"{path}: {tally.first_rejection or f'holds no sample that the detector {name} matches'}")
+        totals.count("train", report)
+    if not (learned := int(runner.state["progress"]["trained"].sum())):
+        raise InputError(f"{path}: {totals.first_rejection or f'holds no sample that the detector {name} matches'}")
     log.info("detector %s learned %s series from %s", name, f"{learned:,}", path)

@@ -12,7 +12,7 @@ from streamod.detectors.silence.detector import Silence, SilenceSettings
 from streamod.detectors.silence.gaps import Gap, HeardSource, grace_of
 
 STEPS_PER_PATIENCE = 4
-_REMEMBERED = 64  # times at which a source spoke before this micro-batch
+_REMEMBERED = 64  # times at which a source sent samples before this micro-batch
 
 
 class SharedSilence(Silence):
@@ -25,7 +25,7 @@ class SharedSilence(Silence):
         self._heard: dict[int, Floats] = {}  # by the source's number
 
     def overhear(self, name: str, times: Floats, now: float | None, report: Report) -> None:
-        """Takes the times at which a source spoke in this micro-batch, ahead of the bucket's own samples."""
+        """Takes the times at which a source sent samples in this micro-batch, ahead of the bucket's own samples."""
         source = self._source(name)
         self._heard[source.number] = np.union1d(self._heard.get(source.number, times), times)
         self._hear(source, float(times[0]), now, 0, report)
@@ -36,17 +36,17 @@ class SharedSilence(Silence):
         super().tick(source, now, stale, report)
 
     def save_json(self) -> Any:
-        notes = super().save_json()
+        saved_json = super().save_json()
         for name, source in self._sources.items():
             heard = self._heard.get(source.number, np.empty(0))[-_REMEMBERED:]
-            notes["sources"][name] |= {"listening_since": source.listening_since, "heard": heard.tolist()}
-        return notes
+            saved_json["sources"][name] |= {"listening_since": source.listening_since, "heard": heard.tolist()}
+        return saved_json
 
-    def restore_json(self, notes: Any) -> None:
-        super().restore_json(notes)
+    def restore_json(self, saved_json: Any) -> None:
+        super().restore_json(saved_json)
         for name, source in self._sources.items():
-            source.listening_since = notes["sources"][name]["listening_since"]
-            if heard := notes["sources"][name]["heard"]:
+            source.listening_since = saved_json["sources"][name]["listening_since"]
+            if heard := saved_json["sources"][name]["heard"]:
                 self._heard[source.number] = np.array(heard)
 
     def _on_return(self, source: HeardSource, found: Record, slot: int, time: float, position: int) -> list[Alert]:

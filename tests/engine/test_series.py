@@ -15,7 +15,7 @@ def live(replay, name, values, start=START, step=10, source="test"):
 
 
 def test_a_series_that_nothing_matches_is_not_held(monkeypatch):
-    monkeypatch.setattr(fingerprints, "MOST_STRANGERS", 50)
+    monkeypatch.setattr(fingerprints, "MOST_WITHOUT_ID", 50)
     replay = Replay(ZSCORE | {"match": "cpu"})
     for time in range(20):
         replay.send([("cpu", time, 1), *((f"other_{time}_{index}", time, 1) for index in range(40))])

@@ -21,7 +21,7 @@ from streamod.detectors.silence.gaps import Gap, HeardSource, grace_of, source_s
 from streamod.detectors.silence.kernel import GAP, RECENT, SERIES_STATE, SHORTEST_PATIENCE, find_gaps
 from streamod.join.routing import Router
 
-FIRST_SAMPLE_SECONDS = 300.0  # without `after`, how long a source may take to say anything at all
+FIRST_SAMPLE_SECONDS = 300.0  # without `after`, how long a source may take to send its first sample
 REPORTED_SECONDS = 900.0  # the least time for which a replica's series with a stale marker is reported as silent
 _ENDINGS = {"stale": "is no longer expected", "config": UNWATCHED}
 
@@ -97,7 +97,7 @@ class Silence(Detector):
             return
         first = states[silent[np.argmin(states["heard_at"][silent])]]
         if len(alive) >= self.fewest_for_outage and known.heard_at - first["heard_at"] < grace_of(first):
-            known.outage = Gap(known.series, self._last_word(known, alive), float(first["patience"]))
+            known.outage = Gap(known.series, self._last_sample_time(known, alive), float(first["patience"]))
             waited = now - float(first["heard_at"])
             report.alerts.append(self._alert("started", known.outage, known.outage.since + waited))
             return
@@ -114,7 +114,7 @@ class Silence(Detector):
         self._free(slots[~stays], report, "stale")
 
     def drop_unfed(self, report: Report, keep_matching: bool) -> None:
-        """Even those that still match, since one that is never fed again would be silent for ever."""
+        """Drops even the series that still match, since one that is never fed again would be silent for ever."""
         slots = self.router.unfed(keep_matching=False)
         config_changed = keep_matching
         self._free(slots if config_changed else slots[~self.state["series"]["firing"][slots]], report, "config")
@@ -131,7 +131,7 @@ class Silence(Detector):
         for name, source in self._sources.items():
             source.heard_at, source.listening_since = source.heard_at and resumption.now, None
             if name in resumption.missed:
-                self._excuse(source)
+                self._ignore_next_gaps(source)
         states["heard_at"][~states["firing"]] = resumption.now
 
     def save_json(self) -> Any:
@@ -141,9 +141,9 @@ class Silence(Detector):
             sources[name] = {"heard_at": source.heard_at, "outage": outage, "given_up": source.given_up}
         return {"now": self._now, "sources": sources}
 
-    def restore_json(self, notes: Any) -> None:
-        self._now = notes["now"]
-        for name, saved in notes["sources"].items():
+    def restore_json(self, saved_json: Any) -> None:
+        self._now = saved_json["now"]
+        for name, saved in saved_json["sources"].items():
             source = self._sources[name] = HeardSource(len(self._sources) + 1, source_series(name), saved["heard_at"])
             source.outage = saved["outage"] and Gap(source.series, *map(float, saved["outage"]))
             source.given_up = saved["given_up"]
@@ -154,7 +154,7 @@ class Silence(Detector):
         return [self._alert("started", *gap) for gap in gaps]
 
     def diagnostics(self) -> list[str]:
-        return [f"detector {self._settings.name} {doubt}" for doubt in self.router.diagnostics()]
+        return [f"detector {self._settings.name} {message}" for message in self.router.diagnostics()]
 
     def watched(self) -> Iterator[Series]:
         return map(Series.from_key, filter(None, self.slots.keys))
@@ -167,10 +167,10 @@ class Silence(Detector):
         if source.outage and source.is_out:
             source.outage.until, source.listening_since = time, now
             report.alerts.append(self._alert("resolved", source.outage, time, position))
-            self._excuse(source)  # the outage stands for the gaps of its series, whatever their clocks say
+            self._ignore_next_gaps(source)  # the outage stands for the gaps of its series, whatever their clocks say
         elif source.given_up:
             source.listening_since, source.given_up = now, False
-            self._excuse(source)
+            self._ignore_next_gaps(source)
         source.heard_at = now
 
     def _end_overlong(self, source: HeardSource, report: Report) -> None:
@@ -242,11 +242,11 @@ class Silence(Detector):
         assert source.outage
         return source.outage, source.outage.since + self._now - (source.heard_at or source.outage.since)
 
-    def _excuse(self, source: HeardSource) -> None:
+    def _ignore_next_gaps(self, source: HeardSource) -> None:
         states = self.state["series"]
         states["excused"] |= states["source"] == source.number
 
-    def _last_word(self, source: HeardSource, alive: Indices) -> float:
+    def _last_sample_time(self, source: HeardSource, alive: Indices) -> float:
         """The time of the source's last sample, unless that sender's clock is far from most others."""
         time, states = float(self.recent["sources"][source.number]["time"]), self.state["series"][alive]
         usual = states[np.argsort(states["clock"])[(len(states) - 1) // 2]]

@@ -9,7 +9,7 @@ from streamod.core.series import Series
 
 @dataclass
 class Gap:
-    """In the samples' own time."""
+    """A period without samples. Its times are those of the samples, not of the wall clock."""
 
     series: Series
     since: float

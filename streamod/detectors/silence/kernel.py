@@ -16,11 +16,11 @@ SERIES_STATE = np.dtype(
         ("source", "i2"),
         ("seen", "?"),
         ("firing", "?"),
-        ("excused", "?"),  # its next gap is the time in which nobody listened
+        ("excused", "?"),  # its next gap is no silence, since streamod or the whole source was down
     ],
     align=True,
 )
-# The last two series that a source has spoken of.
+# The times of a source's last sample, and of its last sample of any other series.
 RECENT = np.dtype([("time", "f8"), ("other_time", "f8"), ("slot", "i8")])
 GAP = np.dtype(
     [

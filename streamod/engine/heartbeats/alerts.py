@@ -22,7 +22,7 @@ from streamod.engine.heartbeats.kernel import FIRING, INTERVALS, IRREGULAR, STAL
 from streamod.engine.heartbeats.senders import MAX_SENDERS, REPLICA, SOURCE, TARGET, WORKLOAD, Senders
 
 _ROLLOUT = 5  # times `after`: how long a workload may be without a pod
-_STALL_SHARE = 0.25  # of its patience: the most that one tick adds to a wait, since streamod may have been suspended
+_STALL_SHARE = 0.25  # of its timeout: the most that one tick adds to a wait, since streamod may have been suspended
 _REPLICA_KEPT, _HOST_KEPT = 900.0, 7 * 86400.0  # seconds for which a sender that is not expected is remembered
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class HeartbeatSettings(Settings):
 
 
 class Heartbeats(Stateful):
-    """The incident goes to the highest sender in the tree that is silent, and those under it are held."""
+    """The incident goes to the highest sender in the tree that is silent, and suppresses those under it."""
 
     def __init__(
         self, settings: HeartbeatSettings, detectors: Sequence[Detector] = (), servers: Mapping[str, str] | None = None
@@ -69,13 +69,13 @@ class Heartbeats(Stateful):
     def tick(self, name: str, now: float, report: Report) -> None:
         self.senders.caught_up.add(name)
         source, senders = self.senders.source(name), self.senders.state["senders"]
-        own, patience = senders["source"] == source, self._patience()
-        elapsed = np.clip(now - senders["counted_to"], 0, _STALL_SHARE * patience) * own
+        own, timeout = senders["source"] == source, self._timeouts()
+        elapsed = np.clip(now - senders["counted_to"], 0, _STALL_SHARE * timeout) * own
         senders["waited"] += elapsed
         senders["counted_to"][elapsed > 0] = now
-        if (own & (senders["waited"] > patience / 2)).any():
-            self._judge(own, patience, now, report)
-            self._end_stale(own, patience, now, report)
+        if (own & (senders["waited"] > timeout / 2)).any():
+            self._find_silent(own, timeout, now, report)
+            self._end_stale(own, timeout, now, report)
             self._forget_idle(now)
         if self.senders.overflowed and self._enabled and not self._warned:
             self._warned = True
@@ -87,14 +87,14 @@ class Heartbeats(Stateful):
     def save_json(self) -> Any:
         return {"match": self._settings.match.text, "open": [(slot, each.save()) for slot, each in self._open.items()]}
 
-    def resume(self, notes: Any, resumption: Resumption | None, report: Report) -> None:
-        """Its arrays have been restored. The time for which streamod was down is no silence."""
-        self._open = {slot: Alert.restore(saved) for slot, saved in notes["open"]}
+    def resume(self, saved: Any, resumption: Resumption | None, report: Report) -> None:
+        """Carries on after a restore. The time for which streamod was down is no silence."""
+        self._open = {slot: Alert.restore(alert) for slot, alert in saved["open"]}
         if not resumption:
             return
         live = [self.senders.source(name) for name in resumption.live]
         senders, now = self.senders.state["senders"], resumption.now
-        unwatched = ~np.isin(senders["source"], live) | (notes["match"] != self._settings.match.text)
+        unwatched = ~np.isin(senders["source"], live) | (saved["match"] != self._settings.match.text)
         for slot in [slot for slot in self._open if unwatched[slot] or not self._enabled]:
             self._end(slot, now, "config", UNWATCHED, report)
         senders["status"][unwatched] = STALE
@@ -105,26 +105,26 @@ class Heartbeats(Stateful):
                 senders[field][watched & (senders[field] > 0)] += downtime
             senders["waited"][watched], senders["counted_to"] = 0, now
 
-    def _patience(self) -> Floats:
-        """One that has twice been away for a good part of its time, such as overnight, may be so again."""
+    def _timeouts(self) -> Floats:
+        """How long each sender may be silent. After two long breaks, such as nights, it may take another."""
         senders = self.senders.state["senders"]
         breaks = np.where(senders["breaks"] >= 2, 2 * senders["longest_break"], 0)
-        patience: Floats = np.maximum(np.maximum(senders["usual_patience"], breaks), self._settings.after)
-        return patience
+        timeout: Floats = np.maximum(np.maximum(senders["usual_timeout"], breaks), self._settings.after)
+        return timeout
 
-    def _judge(self, own: Flags, patience: Floats, now: float, report: Report) -> None:
+    def _find_silent(self, own: Flags, timeout: Floats, now: float, report: Report) -> None:
         senders, parents = self.senders.state["senders"], self.senders.parents()
         status, waited, kind = senders["status"], senders["waited"], senders["kind"]
         watched = own & (status == WATCHED)
-        is_out = (status[parents] == FIRING) | ((status[parents] == WATCHED) & (waited[parents] > patience / 2))
+        is_out = (status[parents] == FIRING) | ((status[parents] == WATCHED) & (waited[parents] > timeout / 2))
         # Its wait begins again when its parent is back, but only once, or a slow parent would put it off for ever.
-        again = watched & senders["held"] & ~is_out & ~senders["excused"]
+        again = watched & senders["held"] & ~is_out & ~senders["wait_restarted"]
         waited[again] = 0
-        senders["excused"] = (senders["excused"] | again) & (status[parents] != FIRING)
+        senders["wait_restarted"] = (senders["wait_restarted"] | again) & (status[parents] != FIRING)
         senders["held"][watched] = is_out[watched]
-        failing = self._failing(patience, now)
+        failing = self._failing(timeout, now)
         rolling_out = (kind == WORKLOAD) & ~failing & (waited <= _ROLLOUT * self._settings.after)
-        overdue = watched & (waited > patience) & ~senders["held"] & ~rolling_out
+        overdue = watched & (waited > timeout) & ~senders["held"] & ~rolling_out
         status[overdue & (kind == REPLICA) & ~failing] = STALE
         if not (overdue := overdue & (status == WATCHED)).any():
             return
@@ -141,31 +141,34 @@ class Heartbeats(Stateful):
             return slot in regular or any(map(is_regular, children.get(slot, ())))
 
         for slot in np.flatnonzero(overdue).tolist():
-            blamed = self._blame(slot, children.get(slot, []))
+            blamed = self._responsible(slot, children.get(slot, []))
             if blamed != slot and kind[blamed] != TARGET:
                 continue
             if not is_regular(blamed):
                 status[blamed] = IRREGULAR
             elif not self._enabled or blamed in covered:
-                status[blamed] = FIRING  # which holds those under it, while a detector or nobody is told
+                status[blamed] = FIRING  # with no alert, but it still suppresses the senders under it
             else:
-                self._begin(blamed, children, float(patience[blamed]), now, report)
+                self._begin(blamed, children, float(timeout[blamed]), now, report)
 
-    def _blame(self, slot: int, children: list[int]) -> int:
-        """If all its children but one report too seldom to be missed yet, it is that one, and it takes their pace."""
+    def _responsible(self, slot: int, children: list[int]) -> int:
+        """The sender to alert on: this one, or its only overdue child if the others report too seldom to tell.
+
+        In that case the parent takes on the interval of its slower children.
+        """
         senders = self.senders.state["senders"]
-        intervals = senders["usual_patience"][children] / INTERVALS
+        intervals = senders["usual_timeout"][children] / INTERVALS
         due = intervals < 2 * senders["waited"][slot]
         if due.sum() != 1 or due.all():
             return slot
         self.senders.state["gaps"]["arrivals"][slot] = interval = intervals[~due].min()
-        senders["usual_patience"][slot] = INTERVALS * interval
+        senders["usual_timeout"][slot] = INTERVALS * interval
         return children[int(due.argmax())]
 
-    def _failing(self, patience: Floats, now: float) -> Flags:
+    def _failing(self, timeout: Floats, now: float) -> Flags:
         """Whether Prometheus still tries to scrape it, so that it has not been replaced."""
         senders = self.senders.state["senders"]
-        failing: Flags = (senders["failed_at"] > senders["heard_at"]) & (now - senders["failed_at"] < patience / 2)
+        failing: Flags = (senders["failed_at"] > senders["heard_at"]) & (now - senders["failed_at"] < timeout / 2)
         return failing
 
     def _covered(self) -> set[int]:
@@ -175,7 +178,7 @@ class Heartbeats(Stateful):
             slots.update(map(self.senders.find, detector.watched()), map(self.senders.source, detector.sources()))
         return slots | set(self.senders.state["senders"]["group"][list(slots)].tolist())
 
-    def _begin(self, slot: int, children: dict[int, list[int]], patience: float, now: float, report: Report) -> None:
+    def _begin(self, slot: int, children: dict[int, list[int]], timeout: float, now: float, report: Report) -> None:
         settings, senders, series = self._settings, self.senders.state["senders"], self.senders.series(slot)
         only = slot
         while len(under := children.get(only, [])) == 1:
@@ -187,17 +190,17 @@ class Heartbeats(Stateful):
         summary = f"{_in_words(series)} has sent no samples for {format_duration(round(now - since) or now - since)}"
         if senders["failed_at"][slot] > since:
             summary += ", and its scrapes fail"
-        alert = Alert("started", settings.severity, "silence", series, now, min(since + patience, now), summary)
+        alert = Alert("started", settings.severity, "silence", series, now, min(since + timeout, now), summary)
         alert.added_labels, alert.annotations = settings.labels, settings.annotations
-        alert.score, alert.about_silence = (now - since) / patience, True
+        alert.score, alert.about_silence = (now - since) / timeout, True
         senders["status"][slot], self._open[slot] = FIRING, alert
         report.alerts.append(replace(alert))
 
-    def _end_stale(self, own: Flags, patience: Floats, now: float, report: Report) -> None:
+    def _end_stale(self, own: Flags, timeout: Floats, now: float, report: Report) -> None:
         senders, limit = self.senders.state["senders"], self._settings.accept_after
         firing, parents = own & (senders["status"] == FIRING), self.senders.parents()
-        removed = (senders["kind"] == REPLICA) & (senders["heard_at"][parents] - senders["failed_at"] > patience)
-        ended = firing & (removed | (now - senders["heard_at"] > np.maximum(limit, 2 * patience)))
+        removed = (senders["kind"] == REPLICA) & (senders["heard_at"][parents] - senders["failed_at"] > timeout)
+        ended = firing & (removed | (now - senders["heard_at"] > np.maximum(limit, 2 * timeout)))
         for slot in np.flatnonzero(ended).tolist():
             why = "is no longer scraped" if removed[slot] else f"has been silent for over {format_duration(limit)}"
             if slot in self._open:
@@ -214,7 +217,7 @@ class Heartbeats(Stateful):
         )
 
     def _forget_idle(self, now: float) -> None:
-        """Many at once, since the cache of fingerprints is rebuilt for it."""
+        """Forgets idle senders only when there are many, since that rebuilds the cache of fingerprints."""
         senders = self.senders.state["senders"]
         kept_for = np.where(senders["kind"] == REPLICA, _REPLICA_KEPT, _HOST_KEPT)
         senders["counted_to"][senders["counted_to"] == 0] = now

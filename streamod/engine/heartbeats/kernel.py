@@ -18,7 +18,7 @@ SENDER = np.dtype(
         ("busy_since", "f8"),
         ("waited", "f8"),  # for how much of its silence streamod was listening
         ("counted_to", "f8"),
-        ("usual_patience", "f8"),
+        ("usual_timeout", "f8"),
         ("longest_break", "f8"),
         ("breaks", "i4"),
         ("count", "i8"),  # of gaps
@@ -27,14 +27,14 @@ SENDER = np.dtype(
         ("kind", "u1"),
         ("status", "u1"),
         ("held", "?"),  # whether what it belongs to is silent too
-        ("excused", "?"),  # whether its wait has begun again for that
+        ("wait_restarted", "?"),  # whether its wait began again when that came back
     ],
     align=True,
 )
 GAPS = np.dtype([("arrivals", "f4", GAPS_KEPT), ("times", "f4", GAPS_KEPT)])
 # Its status. Nothing is expected of the last two until they are heard again; only an irregular one's gap is learned.
 WATCHED, FIRING, IRREGULAR, STALE = 1, 2, 0, 3
-# A series' route is its sender's slot times four, plus what a sample of it proves.
+# A series' link is its sender's slot times four, plus what a sample of it proves.
 IGNORED, ALIVE, ALIVE_UNLESS_ZERO = 1, 2, 3
 
 INTERVALS = 5  # how many reports may go missing
@@ -51,7 +51,7 @@ def _note_gap(sender: Record, gaps: Record, gap: float, elapsed: float) -> None:
     total = longest = 0.0
     for each in gaps["arrivals"]:
         total, longest = total + each, max(longest, each)
-    sender["usual_patience"] = max(INTERVALS * total / min(sender["count"], GAPS_KEPT), 2 * longest)
+    sender["usual_timeout"] = max(INTERVALS * total / min(sender["count"], GAPS_KEPT), 2 * longest)
 
 
 @step
@@ -62,7 +62,7 @@ def _note_report(sender: Record, gaps: Record, time: float, now: float, after: f
         sender["busy_since"] = now
     if not sender["since"]:
         sender["since"] = sender["busy_since"] = now
-    elif was_expected and gap > max(after, sender["usual_patience"]):
+    elif was_expected and gap > max(after, sender["usual_timeout"]):
         sender["since"] = now
         if gap > BREAK_SHARE * run:
             sender["breaks"], sender["longest_break"] = sender["breaks"] + 1, max(sender["longest_break"], gap)
@@ -75,7 +75,7 @@ def _note_report(sender: Record, gaps: Record, time: float, now: float, after: f
 
 @scanning_kernel
 def note_heartbeats(
-    routes: Ids,
+    links: Ids,
     times: Floats,
     values: Floats,
     source: int,
@@ -85,10 +85,10 @@ def note_heartbeats(
     senders: Records,
     gaps: Records,
 ) -> int:
-    """Returns how many senders were firing. Only the first sample of each in the batch costs more than a look."""
+    """Returns how many senders were firing. Only a sender's first sample in the batch changes its state."""
     returned = 0
-    for i, route in enumerate(routes):
-        slot, proves = route >> 2 or source, route & 3
+    for i, link in enumerate(links):
+        slot, proves = link >> 2 or source, link & 3
         is_noted = senders[slot]["heard_at"] == now and senders[slot]["source"] == source
         if is_noted or proves == IGNORED or values[i] == GONE:
             continue
@@ -102,7 +102,12 @@ def note_heartbeats(
                     _note_report(sender, gaps[slot], times[i], now, after)
                 returned += sender["status"] == FIRING
                 sender["heard_at"], sender["counted_to"], sender["waited"] = now, now, 0.0
-                sender["source"], sender["status"], sender["held"], sender["excused"] = source, WATCHED, False, False
+                sender["source"], sender["status"], sender["held"], sender["wait_restarted"] = (
+                    source,
+                    WATCHED,
+                    False,
+                    False,
+                )
             slot = sender["group"] or (0 if carried else source)
             carried |= slot == source
     return returned

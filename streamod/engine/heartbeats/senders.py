@@ -27,7 +27,7 @@ _BUSY_SECONDS = 600.0
 
 
 class Senders(Stateful):
-    """Has a row for each sender and none for a series, whose route is kept beside its fingerprint."""
+    """Has a row for each sender and none for a series, whose link is kept beside its fingerprint."""
 
     def __init__(self, match: Selector, after: float, servers: Mapping[str, str]) -> None:
         """`servers` gives, by the name of a source, the server that it shares with others."""
@@ -38,7 +38,7 @@ class Senders(Stateful):
         self.caught_up: set[str] = set()  # sources; the pace at which a first backlog is read says nothing
         self.returned = 0  # senders that were firing and have been heard again
         self.overflowed = False
-        self.released: list[Ids] = []  # slots that cached routes must no longer lead to
+        self.released: list[Ids] = []  # slots that cached links must no longer lead to
         self.slots = Slots()
         self.state = State(senders=SENDER, gaps=GAPS)
         self.slots.add(b"none")  # so that slot 0 can stand for none
@@ -46,16 +46,16 @@ class Senders(Stateful):
     def stored(self) -> Stored:
         return {"slots": self.slots, "state": self.state}
 
-    def routes(self, series: list[Series]) -> Ids:
+    def links(self, series: list[Series]) -> Ids:
         known: dict[Target, int] = {}
-        return np.array([self._route(each, known) for each in series], np.int32)
+        return np.array([self._link(each, known) for each in series], np.int32)
 
-    def hear(self, routes: Ids, batch: Batch) -> None:
+    def hear(self, links: Ids, batch: Batch) -> None:
         name, now = batch.arrival.source, batch.arrival.now
         if now is not None and not batch.arrival.history:
             source, learn, state = self.source(name), name in self.caught_up, self.state
             self.returned += kernel.note_heartbeats(
-                routes, batch.times, batch.values, source, now, self._after, learn, state["senders"], state["gaps"]
+                links, batch.times, batch.values, source, now, self._after, learn, state["senders"], state["gaps"]
             )
 
     def source(self, name: str) -> int:
@@ -105,7 +105,7 @@ class Senders(Stateful):
         self.state.clear(slots)
         self.released.append(slots)
 
-    def _route(self, series: Series, known: dict[Target, int]) -> int:
+    def _link(self, series: Series, known: dict[Target, int]) -> int:
         if self._match.text and not self._match.matches(series):
             return kernel.IGNORED
         slot = 0 if series.name[:1] in "As" and _ABOUT_TARGETS.fullmatch(series.name) else self._target(series, known)

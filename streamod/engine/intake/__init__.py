@@ -1,1 +1,1 @@
-"""Screens samples for wrong dates, resends and disorder before any stage sees them."""
+"""Screens samples for future timestamps, resends and disorder before any stage sees them."""

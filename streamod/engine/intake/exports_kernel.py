@@ -18,8 +18,8 @@ EXPORT = np.dtype(
         ("first_time", "f8"),
         ("clock", "f8"),
         ("traits", "i4"),
-        ("seen", "u2"),  # how many samples, up to _YOUNG
-        ("gone", "?"),  # its last word was a stale marker
+        ("seen", "u2"),  # how many samples, up to _SAMPLES_TO_LEARN
+        ("gone", "?"),  # its last sample was a stale marker
     ],
     align=True,
 )
@@ -32,7 +32,7 @@ MOST_GAPS = 500_000
 _MOST_SEARCHED = 1000
 _SKIPPED = 1.5  # steps; a longer pause has room for another sample
 _STEP_GROWTH = 1.05
-_YOUNG = 8  # samples, in which the step is not yet known
+_SAMPLES_TO_LEARN = 8  # samples, in which the step is not yet known
 _BACKLOG_AGE = 30.0
 
 
@@ -62,7 +62,7 @@ def find_early(ids: Ids, times: Floats, values: Floats, now: float, orders: Reco
 
 @step
 def _has_room(row: int, start: float, end: float, tables: Tables) -> bool:
-    return bool(tables.exports[row]["seen"] < _YOUNG or end - start > _SKIPPED * tables.orders[row]["step"])
+    return bool(tables.exports[row]["seen"] < _SAMPLES_TO_LEARN or end - start > _SKIPPED * tables.orders[row]["step"])
 
 
 @step
@@ -76,7 +76,7 @@ def _note_gap(row: int, start: float, end: float, total: float, tables: Tables) 
 
 @step
 def _gap_at(time: float, order: Record, tables: Tables) -> int:
-    """Its place in the ring, or -1."""
+    """The place in the ring of the gap that holds this time, or -1."""
     serial = order["gap"]
     for _ in range(_MOST_SEARCHED):
         if serial <= max(tables.serial[0] - MOST_GAPS, 0):
@@ -111,7 +111,7 @@ def screen(ids: Ids, times: Floats, values: Floats, history: bool, tables: Table
                 export["first_time"] = time
             elif fill_gaps:
                 _note_gap(row, export["clock"], time, counter["total"], tables)
-            export["clock"], export["gone"], export["seen"] = time, False, min(export["seen"] + 1, _YOUNG)
+            export["clock"], export["gone"], export["seen"] = time, False, min(export["seen"] + 1, _SAMPLES_TO_LEARN)
             if counter["chosen"]:
                 if counter["seen"] and counter["time"] < tables.orders[row]["started"] < time:
                     counter["time"], counter["total"] = tables.orders[row]["started"], 0.0

@@ -12,42 +12,42 @@ from streamod.core.series import Series, Slots
 from streamod.core.stored import Stateful, Stored
 from streamod.engine.intake import future_kernel as kernel
 
-LEAP = 3600.0  # a shorter step is never doubted, unless it leads past the wall clock
-EXPORT_LEAP = 12 * 3600.0  # a backlog that is sent through parallel queues leaps back and forth
+JUMP = 3600.0  # a shorter step is never suspect, unless it leads past the wall clock
+EXPORT_JUMP = 12 * 3600.0  # a backlog that is sent through parallel queues jumps back and forth
 
 
-class AheadFilter(Stateful):
+class FutureFilter(Stateful):
     def __init__(self, series: Slots, table: State) -> None:
         self._series, self._table = series, table
         self._calls: dict[int, Records] = {}
-        self.state = State(doubts=kernel.DOUBT)
+        self.state = State(pending=kernel.PENDING)
         self.held = State(samples=kernel.HELD)
 
     def stored(self) -> Stored:
         return {"state": self.state, "held": self.held}
 
-    def misdated(self, batch: Batch, source: int, leap: float) -> Ids:
+    def misdated(self, batch: Batch, source: int, jump: float) -> Ids:
         """The series whose clock these samples show to be wrong."""
         found, call = np.zeros(len(batch.ids), bool), self._call(source, batch.arrival)
-        call["least_leap"] = leap
-        kernel.find_misdated(*batch[:3], self._table["activity"], self.state["doubts"], call, found)
+        call["least_jump"] = jump
+        kernel.find_misdated(*batch[:3], self._table["activity"], self.state["pending"], call, found)
         return np.unique(batch.ids[found])
 
-    def sift(self, batch: Batch, source: int, report: Report, until: float | None = None) -> Batch:
+    def filter_samples(self, batch: Batch, source: int, report: Report, until: float | None = None) -> Batch:
         """The samples that may go on, among them earlier ones. Those that were due by `until` wait no longer."""
         call, waiting = self._call(source, batch.arrival), len(self.held["samples"])
         size = waiting + len(batch.ids)
         held = np.empty(size, kernel.HELD)
         held[:waiting], call["first"], call["size"], call["written"] = self.held["samples"], 0, waiting, 0
         out = np.empty(size, np.int32), np.empty(size), np.empty(size)
-        tables = kernel.Tables(self._table["activity"], self.state["doubts"], held, *out)
-        kernel.sift(*batch[:3], tables, call)
+        tables = kernel.Tables(self._table["activity"], self.state["pending"], held, *out)
+        kernel.filter_samples(*batch[:3], tables, call)
         held = held[: call["size"][0]]
         kernel.expire(tables, call, math.inf if len(held) > 2 * kernel.MOST_HELD else until or call["now"][0])
-        if len(rejected := held[held["fate"] == kernel.REJECTED]):
+        if len(rejected := held[held["outcome"] == kernel.REJECTED]):
             problem = "is dated far ahead of its series, and is skipped; is its sender's clock right?"
             report.rejections.append(self.rejection(rejected["id"], rejected["time"], problem))
-        self._keep(held[held["fate"] == kernel.WAITING])
+        self._keep(held[held["outcome"] == kernel.WAITING])
         end = call["written"][0]
         return Batch(tables.ids[:end], tables.times[:end], tables.values[:end], batch.arrival)
 
@@ -76,12 +76,12 @@ class AheadFilter(Stateful):
 
     def _keep(self, held: Records) -> None:
         self.held.restore({"samples": held})
-        kernel.link(self.held["samples"], self.state["doubts"])
+        kernel.link(self.held["samples"], self.state["pending"])
 
     def _call(self, source: int, arrival: Arrival) -> Records:
         self.state.reserve(len(self._series.keys))
         if source not in self._calls:
-            self._calls[source] = np.array([(0, LEAP, math.nan, 0, source, 0, 0, 0)], kernel.CALL)
+            self._calls[source] = np.array([(0, JUMP, math.nan, 0, source, 0, 0, 0)], kernel.CALL)
         call = self._calls[source]
         call["now"] = arrival.now or call["now"]
         return call

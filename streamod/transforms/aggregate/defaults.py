@@ -84,7 +84,7 @@ class DefaultAggregates(Windows):
         self._aggregates, self._dropped_labels = settings.aggregates, settings.dropped_labels
 
     def consumes(self, series: Series) -> str | None:
-        """The status classes that an aggregate counts in its place, as digits."""
+        """None if an aggregate of the config takes the series instead; otherwise the status classes that one counts."""
         metadata = series.metadata
         if not metadata.event:
             return None

@@ -1,7 +1,9 @@
-"""Tells a gap from samples that are dated too far ahead.
+"""Tells a gap in the data from future timestamps, within one timeline.
 
-A timeline holds a sample that leaps ahead. If it leaps far, the samples that land near it wait behind it, as its run.
-Each of them speaks for a gap, and each sample that goes on from before the leap speaks against one.
+A timeline holds back a sample whose time jumps ahead. After a long jump, the samples that land near it wait behind it:
+they are its followers, and together they are a run. Each follower is a vote for a gap, and each sample that continues
+from before the jump is a vote against. The engine's intake catches jumps of hours in one series; this catches a sender
+whose clock is a few windows fast, before it closes the windows of the others in its group.
 """
 
 import numpy as np
@@ -15,7 +17,7 @@ RUN = np.dtype(
         ("first", "i4"),
         ("last", "i4"),
         ("size", "i4"),
-        ("lead", "i4"),  # the followers, less the samples that spoke against them
+        ("lead", "i4"),  # the followers, less the samples that contradicted them
         ("confirmed", "?"),
     ],
     align=True,
@@ -25,14 +27,14 @@ FOLLOWER = np.dtype([("time", "f8"), ("value", "f8"), ("series", "i4"), ("next",
 
 
 @step
-def belies(line: Record, held: int, time: int) -> bool:
+def contradicts(line: Record, held: int, time: int) -> bool:
     """Whether a sample of this time is in a window that is open, and that the held sample would close."""
     return bool(line["open"] <= time // line["every"] < (held - line["lateness"]) // line["every"])
 
 
 @step
 def follows(line: Record, run: Record, held: int, time: int) -> bool:
-    """Whether a sample of this time joins the run. One that is a window further on bears it out instead."""
+    """Whether a sample of this time joins the run. One that is a window further on confirms the jump instead."""
     every, lateness = line["every"], line["lateness"]
     in_time = time // every >= (held + run["reach"] - lateness) // every
     return bool(held > line["clock"] + every + lateness and in_time and time < held + every)
@@ -54,7 +56,7 @@ def add_follower(run: Record, pool: Records, series: int, stamp: float, value: f
 
 @step
 def end_run(line: Record, run: Record, pool: Records) -> None:
-    """Lets go of the held sample and of all its followers."""
+    """Drops the held sample and of all its followers."""
     if run["size"]:
         pool[run["last"]]["next"], pool[0]["next"] = pool[0]["next"], run["first"]
     run["size"] = run["lead"] = run["reach"] = 0

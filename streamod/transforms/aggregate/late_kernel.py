@@ -1,6 +1,6 @@
 """Keeps a window open while it has fewer samples than usual, since a sender may only be late.
 
-Meanwhile the samples that would close it wait in their timeline's queue, a linked list like a run of `leaps`.
+Meanwhile the samples that would close it wait in their timeline's queue, a linked list as in `future_kernel`.
 """
 
 import numpy as np
@@ -43,7 +43,7 @@ def is_awaited(line: Record, wait: Record, count: float, moment: int) -> bool:
 
 @step
 def note_window(wait: Record, count: float) -> None:
-    """A fall that was waited out is taken for the usual, so that only its first window is held up."""
+    """Learns the usual count. A lasting fall becomes the usual at once, so that only its first window is delayed."""
     change, short = count - wait["usual"], _is_short(wait, count)
     wait["windows"] = min(wait["windows"] + 1, _MEMORY)
     if wait["windows"] > 1:

@@ -50,9 +50,9 @@ def _sort(points: Floats, size: int) -> None:
 
 
 @scanning_kernel
-def _compress(sketch: Record, count: float, spare: Record) -> None:
+def _compress(sketch: Record, count: float, scratch: Record) -> None:
     """Merges the points into clusters as a t-digest does: the nearer to either end, the smaller."""
-    points, means, weights = sketch["points"], spare["means"], spare["weights"]
+    points, means, weights = sketch["points"], scratch["means"], scratch["weights"]
     size, clusters = sketch["size"], sketch["clusters"]
     _sort(points, size)
     for index in range(clusters):
@@ -75,18 +75,18 @@ def _compress(sketch: Record, count: float, spare: Record) -> None:
 
 
 @step
-def add_to_digest(sketch: Record, value: float, count: float, spare: Record) -> None:
+def add_to_digest(sketch: Record, value: float, count: float, scratch: Record) -> None:
     """`count` values came before this one."""
     if sketch["size"] == POINTS:
-        _compress(sketch, count, spare)
+        _compress(sketch, count, scratch)
     sketch["points"][sketch["size"]] = value
     sketch["size"] += 1
 
 
 @step
-def settle_digest(sketch: Record, count: float, spare: Record) -> None:
+def settle_digest(sketch: Record, count: float, scratch: Record) -> None:
     if sketch["clusters"]:
-        _compress(sketch, count, spare)
+        _compress(sketch, count, scratch)
     else:
         _sort(sketch["points"], sketch["size"])
 

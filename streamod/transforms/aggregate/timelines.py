@@ -33,11 +33,11 @@ class Plan(NamedTuple):
     groups: list[dict[str, str]]  # the labels of each group on the timeline
     own: int | None  # the group that the samples go to, if they do more than move the clock
     names: dict[int, str]  # of the outputs, by the position of their statistic
-    flushed: bool = False
+    flushed: bool = False  # whether samples are dated on arrival, as StatsD's are
     wait: float = 0.0  # how much longer a window stays open if samples seem to be missing
     merges: bool = False  # whether a group may have several senders
     is_log: bool = False  # whether a late sample counts in the oldest open window
-    is_refused: bool = False
+    is_refused: bool = False  # whether its samples are rejected, as histogram buckets are for a quantile
 
     def key(self) -> bytes:
         """One name may come as several kinds of event, which must not share windows."""
@@ -47,7 +47,7 @@ class Plan(NamedTuple):
         return [Series(name, labels) for labels in self.groups for name in self.names.values()]
 
     def heartbeats(self) -> list[Series]:
-        """The names under which a detector of silence may ask for this input."""
+        """The series by which a `silence` detector may match this input."""
         return [self.timeline, *(Series(name, self.timeline.labels) for name in self.names.values())]
 
 
@@ -80,7 +80,7 @@ class Timelines(Aggregator, Reroutable):
 
     @abstractmethod
     def plan(self, series: Series) -> Plan | None:
-        """None for a series that is left alone, or dropped."""
+        """What becomes of the series, or None if it is left alone or dropped."""
 
     def wants(self, series: Series) -> bool:
         return self.cost(series, {}) > 0
@@ -184,7 +184,7 @@ class Timelines(Aggregator, Reroutable):
         return any(self._stats[column] >= 0 or self._stats[column] == kernel.DISTINCT for column in plan.names)
 
     def _bytes(self, plan: Plan, key: bytes) -> int:
-        """Arrays count twice, since a checkpoint copies them."""
+        """The memory of a timeline. Arrays count twice, since a checkpoint copies them."""
         slot = _SLOT_BYTES + len(key)
         group = slot + 2 * self.groups.row_bytes + self._is_sketched(plan) * (slot + 2 * self.sketches.row_bytes)
         line = sum(state.row_bytes for state in (self.timelines, self.runs, self.waits))

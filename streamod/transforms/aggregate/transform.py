@@ -28,7 +28,7 @@ _FLUSHED_FIRST = (Event.GAUGE, Event.GAUGE_CHANGE, Event.SET)  # their raw value
 
 
 def statistic(name: str) -> float:
-    """As the kernel knows it.
+    """The number by which the kernel knows a statistic.
 
     >>> statistic("p95"), statistic("p999") == statistic("p99.9")
     (0.95, True)

@@ -19,7 +19,7 @@ from streamod.transforms.aggregate.timelines import Timelines
 from streamod.transforms.aggregate.windows_kernel import SECOND
 
 MOST_FILLED_AT_ONCE = 2_000_000  # samples of empty windows that one batch may cause
-MOST_FOLLOWERS = 250_000  # samples that wait behind leaps, or for stragglers; past it, their windows close
+MOST_FOLLOWERS = 250_000  # samples that wait behind a future timestamp, or for stragglers; past it, their windows close
 _CHUNK = 1 << 14
 _PRESENT = 3600.0  # samples further than this from the wall clock are history,
 _QUIET = 2.0  # whose stragglers come within seconds or never
@@ -38,7 +38,7 @@ class Windows(Timelines):
         return super().stored() | {"sources": self.sources}
 
     def aggregate(self, batch: Batch) -> Output | None:
-        return self._gather(batch)
+        return self._accumulate(batch)
 
     def take_rejections(self) -> list[Rejection]:
         found, self._rejections = self._rejections, []
@@ -93,18 +93,18 @@ class Windows(Timelines):
         return [self._replay(row, arrival) for row in rows.tolist()]
 
     def _replay(self, row: int, arrival: Arrival) -> Batch:
-        """What the samples in a timeline's queue give rise to."""
+        """Adds the samples in a timeline's queue, and returns the output."""
         queue = self.waits["queues"][row]
         queued = Batch(np.empty(queue["size"], np.int32), np.empty(queue["size"]), np.empty(queue["size"]), arrival)
         empty_queue(queue, self.followers["nodes"], *queued[:3])
-        return self._gather(queued.take(self.state["members"]["timeline"][queued.ids] == row + 1)).batch
+        return self._accumulate(queued.take(self.state["members"]["timeline"][queued.ids] == row + 1)).batch
 
     def _close(self, chosen: Records, times: Records, arrival: Arrival, made: list[Batch]) -> Batch | None:
         if len(rows := np.flatnonzero(chosen).astype(np.int32)):
-            made = [*made, self._gather(Batch(rows, times[rows], np.full(len(rows), math.nan), arrival)).batch]
+            made = [*made, self._accumulate(Batch(rows, times[rows], np.full(len(rows), math.nan), arrival)).batch]
         return _joined(made, arrival) if made else None
 
-    def _gather(self, batch: Batch) -> Output:
+    def _accumulate(self, batch: Batch) -> Output:
         source, now = batch.arrival.source, batch.arrival.now
         since = self._listening_since.setdefault(source, now) if now else 0.0
         number = self.sources.add(source.encode()) + 1 if now else 0
@@ -114,11 +114,11 @@ class Windows(Timelines):
         stores = groups["groups"], groups["cells"], sketches, groups["outputs"], self._stats, np.empty(1, SKETCH)
         tables = kernel.Tables(*stores, self.waits["waits"], self.waits["queues"])
         out = np.empty(_CHUNK + 5 * len(self._stats) + 1, kernel.OUTPUT)  # a window's worth past the room
-        fates, done, written = np.zeros(len(batch.ids), np.int8), 0, 0
+        outcomes, done, written = np.zeros(len(batch.ids), np.int8), 0, 0
         parts, positions = list[Batch](), list[Indices]()
-        while not parts or done < len(fates):
+        while not parts or done < len(outcomes):
             call["may_grow"] = self._room_for_followers()
-            done = kernel.gather(*batch[:3], *state, self.followers["nodes"], tables, call, out, done, fates)
+            done = kernel.accumulate(*batch[:3], *state, self.followers["nodes"], tables, call, out, done, outcomes)
             rows = out[: call["written"][0]].copy()
             parts.append(Batch(rows["id"], rows["time"], rows["value"]))
             positions.append(rows["position"])
@@ -126,11 +126,11 @@ class Windows(Timelines):
                 parts.append(self._replay(link - 1, batch.arrival))
                 positions.append(np.full(len(parts[-1].ids), done))
             call["written"] = call["to_replay"] = 0
-            if (written := written + len(rows)) > MOST_FILLED_AT_ONCE + len(fates) * len(self._stats):
+            if (written := written + len(rows)) > MOST_FILLED_AT_ONCE + len(outcomes) * len(self._stats):
                 call["fill"] = 0
-        for fate, (reason, problem) in _FATES.items() if fates.any() else ():
-            if (lost := np.flatnonzero(fates == fate)).size:
-                size = len(lost) + int(call["dropped"][0]) * (fate == kernel.AFTER_AHEAD)
+        for outcome, (reason, problem) in _REJECTIONS.items() if outcomes.any() else ():
+            if (lost := np.flatnonzero(outcomes == outcome)).size:
+                size = len(lost) + int(call["dropped"][0]) * (outcome == kernel.AFTER_AHEAD)
                 self._rejections.append(self._rejection(reason, problem, batch.take(lost), size))
         return Output(_joined(parts, batch.arrival), np.concatenate(positions))
 
@@ -150,7 +150,7 @@ def _joined(parts: list[Batch], arrival: Arrival) -> Batch:
     return Batch(ids, times, values, arrival)
 
 
-_FATES = {
+_REJECTIONS = {
     kernel.LATE: ("late", "came after its window had closed; sort the input by time, or set an aggregate's 'lateness'"),
     kernel.AHEAD: ("ahead", "is far ahead of the other samples of its group; is its sender's clock right?"),
     kernel.AFTER_AHEAD: ("ahead", "follows samples that were dated well ahead of it, which are dropped"),

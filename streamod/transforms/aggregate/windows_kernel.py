@@ -10,7 +10,7 @@ import numpy as np
 
 from streamod.core.arrays import Floats, Ids, Record, Records
 from streamod.jit.compile import scanning_kernel, step
-from streamod.transforms.aggregate.future_kernel import add_follower, belies, end_run, follows, hold_next
+from streamod.transforms.aggregate.future_kernel import add_follower, contradicts, end_run, follows, hold_next
 from streamod.transforms.aggregate.late_kernel import is_awaited, note_straggler, note_window
 from streamod.transforms.aggregate.sketches_kernel import add_to_digest, add_to_set, distinct, quantile, settle_digest
 
@@ -20,12 +20,12 @@ TIMELINE = np.dtype(
         ("every", "i8"),
         ("lateness", "i8"),
         ("clock", "i8"),
-        ("open", "i8"),  # the oldest window that is
+        ("open", "i8"),  # the oldest open window
         ("first_whole", "i8"),
         ("stray_since", "i8"),
         ("heartbeat_time", "i8"),
         ("stride", "i8"),  # how far `clock` last moved
-        ("held_time", "f8"),  # of a sample that leapt ahead, and waits for later ones to bear it out
+        ("held_time", "f8"),  # of a sample that jumped ahead, and waits for later ones to confirm it
         ("held_value", "f8"),
         ("held_at", "f8"),  # by the wall clock
         ("heard_at", "f8"),  # by the wall clock, when `clock` last moved
@@ -70,7 +70,7 @@ SECOND = 1_000_000
 MOST_FILLED = 10_000  # windows in one gap
 _FAR_AHEAD = 30 * 86400 * SECOND
 _FAR_BEHIND = 600 * SECOND
-_LEAP_STRIDES = 3
+_JUMP_STRIDES = 3
 _HEARTBEAT_STEP = SECOND // 10
 _LONGEST_PATIENCE = 600.0
 _NEVER = 2**62
@@ -82,7 +82,7 @@ class Tables(NamedTuple):
     sketches: Records  # sketches × ring
     outputs: Ids  # groups × statistics: links to series
     stats: Floats
-    spare: Records  # one sketch, as room to work in
+    scratch: Records  # one sketch, as room to work in
     waits: Records  # these two by timeline
     queues: Records
 
@@ -115,7 +115,7 @@ def _write(out: Records, call: Record, link: int, time: float, value: float, pos
 
 @step
 def _open_count(line: Record, tables: Tables) -> float:
-    """Of the oldest open window."""
+    """The number of samples in the oldest open window."""
     count, link = 0.0, line["group"]
     while link:
         count += tables.cells[link - 1, line["open"] % tables.cells.shape[1]]["count"]
@@ -128,7 +128,7 @@ def _close(
     line: Record, wait: Record, due: int, last_whole: int, position: int, tables: Tables, call: Record, out: Records
 ) -> bool:
     """Writes out the windows before the one that is due. Returns whether there was room for all."""
-    groups, cells, sketches, outputs, stats, spare = tables[:6]
+    groups, cells, sketches, outputs, stats, scratch = tables[:6]
     every = line["every"]
     last_filled = line["clock"] // every + min(call["fill"] // every, MOST_FILLED)
     while line["open"] < due and line["open"] <= last_filled:
@@ -145,7 +145,7 @@ def _close(
             if cell["count"]:
                 group["last"], group["closed_any"] = cell["last"], True
             if group["sketch"] and not group["is_set"]:
-                settle_digest(sketches[group["sketch"] - 1, ring], cell["count"], spare[0])
+                settle_digest(sketches[group["sketch"] - 1, ring], cell["count"], scratch[0])
             for column in range(len(stats)):
                 if whole and outputs[link - 1, column]:
                     value = _statistic(stats[column], cell, group, sketches, ring)
@@ -171,14 +171,14 @@ def _is_stray(line: Record, time: int, now: float) -> bool:
     """Whether the time is so far from the clock that one of the two must be wrong."""
     near = line["every"] + line["lateness"]
     if now and time > max(line["clock"], now * SECOND) + near and line["clock"] <= line["heard_at"] * SECOND + near:
-        return True  # it leaps into the future, from a clock that was not there
+        return True  # it jumps into the future, from a clock that was not there
     reach = 10 * line["every"] + line["lateness"]
     return bool(time > line["clock"] + max(reach, _FAR_AHEAD) or time < line["clock"] - max(reach, _FAR_BEHIND))
 
 
 @step
 def _outlasts_clock(line: Record, time: int) -> bool:
-    """Notes a stray. Once strays alone have come for a whole window, it is the clock that is wrong."""
+    """Notes a sample far from the clock. If only such samples come for a whole window, the clock is wrong."""
     if not line["straying"] or time < line["stray_since"] - line["lateness"]:
         line["straying"], line["stray_since"] = True, time
     return bool(time >= line["stray_since"] + line["every"])
@@ -212,7 +212,7 @@ def _note_late(line: Record, time: int, now: float) -> None:
 
 
 @scanning_kernel
-def gather(
+def accumulate(
     ids: Ids,
     times: Floats,
     values: Floats,
@@ -224,35 +224,35 @@ def gather(
     calls: Records,
     out: Records,
     start: int,
-    fates: Records,
+    outcomes: Records,
 ) -> int:
     """Adds each sample to its window, after closing those that it ends. Returns how far it got for lack of room.
 
-    With the value NaN it is no sample: the id is a timeline's, and asks to close the windows that end by this time.
+    A value of NaN is a flush: its id is a timeline's, and asks to close the windows that end by this time.
     """
     call, groups, cells, sketches = calls[0], tables.groups, tables.cells, tables.sketches
     now = call["now"]
     known_every = start_time = ring = 0
     i = start
     while i < len(ids):
-        series, stamp, value, asked = ids[i], times[i], values[i], np.isnan(values[i])
-        link = series + 1 if asked else members[series]["timeline"]
+        series, stamp, value, is_flush = ids[i], times[i], values[i], np.isnan(values[i])
+        link = series + 1 if is_flush else members[series]["timeline"]
         if link <= 0:
-            fates[i] = BUCKET if link else TAKEN
+            outcomes[i] = BUCKET if link else TAKEN
             i += 1
             continue
         if call["written"] >= call["room"]:
             return i
-        line, position, released, dissents = timelines[link - 1], i, False, False
+        line, position, released, contradicted = timelines[link - 1], i, False, False
         wait, queue = tables.waits[link - 1], tables.queues[link - 1]
-        moment = _microseconds(stamp) + line["lateness"] * asked
+        moment = _microseconds(stamp) + line["lateness"] * is_flush
         is_due = moment >= (line["open"] + 1) * line["every"] + line["lateness"]
         if is_due and wait["longest"] and line["seen"] and not line["holding"]:
             awaited = is_awaited(line, wait, _open_count(line, tables), moment)
-            if awaited and asked and (queue["size"] or not wait["is_log"]):  # a log that stops is no straggler
+            if awaited and is_flush and (queue["size"] or not wait["is_log"]):  # a log that stops is no straggler
                 i += 1
                 continue
-            if awaited and not asked and wait["merges"]:
+            if awaited and not is_flush and wait["merges"]:
                 if pool[0]["next"]:
                     add_follower(queue, pool, series, stamp, value, moment)
                     wait["queued_at"], i = now, i + 1
@@ -266,13 +266,13 @@ def gather(
             run, held, time = runs[link - 1], _microseconds(line["held_time"]), _microseconds(stamp)
             if run["confirmed"]:
                 released = True
-            elif asked:
+            elif is_flush:
                 near = stamp + (line["every"] + line["lateness"]) / SECOND
                 released = run["lead"] > 0 or line["held_time"] <= max(near, now)
-            elif belies(line, held, time):
-                dissents = run["lead"] > 0
-                if not dissents:
-                    fates[i], call["dropped"] = AFTER_AHEAD, call["dropped"] + run["size"]
+            elif contradicts(line, held, time):
+                contradicted = run["lead"] > 0
+                if not contradicted:
+                    outcomes[i], call["dropped"] = AFTER_AHEAD, call["dropped"] + run["size"]
                     end_run(line, run, pool)
             elif not follows(line, run, held, time) or not (pool[0]["next"] or call["may_grow"]):
                 released = True
@@ -283,27 +283,27 @@ def gather(
             else:
                 return i
             if released:
-                series, stamp, value, asked = line["held_series"], line["held_time"], line["held_value"], False
+                series, stamp, value, is_flush = line["held_series"], line["held_time"], line["held_value"], False
                 run["confirmed"] = True
         i += not released  # a held sample goes first, and then this one has its turn
         time = _microseconds(stamp)
         every, due, last_whole, restart = line["every"], line["open"], _NEVER, not line["seen"]
-        if asked:
+        if is_flush:
             due = time // every
         elif line["seen"] and not released and _is_stray(line, time, now):
             if not _outlasts_clock(line, time):
-                fates[position] = AHEAD if time > line["clock"] else LATE
+                outcomes[position] = AHEAD if time > line["clock"] else LATE
                 continue
             restart, due, last_whole = True, line["clock"] // every + 1, line["clock"] // every - 1
         elif line["seen"] and time >= (due + 1) * every + line["lateness"]:
-            if not line["holding"] and time - line["clock"] > max(line["lateness"], _LEAP_STRIDES * line["stride"]):
+            if not line["holding"] and time - line["clock"] > max(line["lateness"], _JUMP_STRIDES * line["stride"]):
                 line["holding"], line["straying"], line["held_at"] = True, False, now
                 line["held_series"], line["held_time"], line["held_value"] = series, stamp, value
                 continue
             due = (time - line["lateness"]) // every
         if due > line["open"] and not _close(line, wait, due, last_whole, position, tables, call, out):
             return position
-        if asked:
+        if is_flush:
             continue
         if restart:
             _start(line, time, call)
@@ -311,15 +311,15 @@ def gather(
         line["straying"] = False
         if released:
             hold_next(line, runs[link - 1], pool)
-        elif dissents:
+        elif contradicted:
             runs[link - 1]["lead"] -= 1
         late = time < line["open"] * every
         counted_at = max(time, line["open"] * every)
         if late:
             _note_late(line, time, now)
-            late = not wait["is_log"]  # a line that is dated by the start of a long request is news only now
+            late = not wait["is_log"]  # a line that is dated by the start of a long request counts in the open window
         if late:
-            fates[position] = LATE
+            outcomes[position] = LATE
             note_straggler(wait, line["clock"] - time)
         if time > line["clock"]:
             line["stride"], line["heard_at"] = time - line["clock"], line["held_at"] if released else now
@@ -340,6 +340,6 @@ def gather(
             if group["is_set"]:
                 add_to_set(sketches[group["sketch"] - 1, ring], value)
             elif group["sketch"]:
-                add_to_digest(sketches[group["sketch"] - 1, ring], value, cell["count"], tables.spare[0])
+                add_to_digest(sketches[group["sketch"] - 1, ring], value, cell["count"], tables.scratch[0])
             _add(cell, value)
     return len(ids)

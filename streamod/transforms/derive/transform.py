@@ -121,7 +121,7 @@ class Derive(Aggregator, Reroutable):
         self.state.clear(slots)
 
     def diagnostics(self) -> list[str]:
-        return [f"derive {self._settings.name} {doubt}" for doubt in self.router.diagnostics()]
+        return [f"derive {self._settings.name} {message}" for message in self.router.diagnostics()]
 
     def _compute(self, routed: Routed, arrival: Arrival) -> Output:
         ids, values = self.state["output"].take(routed.slots) - 1, self._settings.expression.evaluate(routed.values)

@@ -190,7 +190,7 @@ def test_two_outputs_of_one_name_are_not_mixed(caplog):
 
 
 def test_labels_that_no_group_needs_cost_no_memory(monkeypatch):
-    monkeypatch.setattr(fingerprints, "MOST_STRANGERS", 100)
+    monkeypatch.setattr(fingerprints, "MOST_WITHOUT_ID", 100)
     replay = transformed(aggregate(by=["host"], match='x{id=~"r.*"}'), limits={"series": 10})
     for second in range(21):
         replay.send([("x", {"host": "a", "id": f"r{second}-{n}"}, second, 1) for n in range(300)])
