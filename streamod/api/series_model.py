@@ -6,7 +6,8 @@ from struct import pack_into
 
 import numpy as np
 
-from streamod.alerting.policy_kernel import PROGRESS, RANGE, apply_policy, spare_glitches
+from streamod.alerting.glitch_kernel import RANGE, skip_glitches
+from streamod.alerting.policy_kernel import PROGRESS, apply_policy
 from streamod.core.arrays import Records
 from streamod.core.scores import Rows
 from streamod.detectors.base import ModelSettings
@@ -47,7 +48,7 @@ class SeriesModel:
         if self._is_waiting:
             self._run(self._only(_TO_LEARN), self._progress)
         time = self._put(_TO_LEARN, row, time)
-        spare_glitches(self._slot, self._rows.values, self._ranges, self._rows.learn)
+        skip_glitches(self._slot, self._rows.values, self._ranges, self._rows.learn)
         self.history.append((row, time))
         self._next_time, self._is_waiting = time + 1, True
         if not self._is_warm:

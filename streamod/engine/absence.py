@@ -20,24 +20,24 @@ MOST_NEW_REPLICAS = 20_000  # the newest series that are searched for a replacem
 class Absences:
     """Of one detector."""
 
-    def __init__(self, watch: DetectorRunner) -> None:
-        self._watch = watch
+    def __init__(self, runner: DetectorRunner) -> None:
+        self._runner = runner
         self._checked_at = -np.inf
         self._left_behind: dict[bytes, float] = {}  # since when the target of each series has reported without it
 
     def unawaited(self, ids: Ids) -> Ids:
         """Those of these series that no open incident waits for, and that may be forgotten."""
-        watch = self._watch
-        return ids[~np.isin(watch.router.state["slot"][ids] - 1, watch.incidents.stopped())] if len(ids) else ids
+        runner = self._runner
+        return ids[~np.isin(runner.router.state["slot"][ids] - 1, runner.incidents.stopped())] if len(ids) else ids
 
     def check(self, now: float, activity: Records, target_heard_at: Callable[[Series], float], report: Report) -> None:
         """`activity` is by series id."""
         if now < self._checked_at + CHECK_SECONDS:
             return
-        watch, self._checked_at = self._watch, now
-        if not len(stopped := watch.incidents.stopped()):
+        runner, self._checked_at = self._runner, now
+        if not len(stopped := runner.incidents.stopped()):
             return
-        links, keys = watch.router.state["slot"] - 1, watch.slots.keys
+        links, keys = runner.router.state["slot"] - 1, runner.slots.keys
         ids = np.flatnonzero(np.isin(links, stopped))
         ids = ids[np.argsort(activity["heard_at"][ids])]
         latest = dict(zip(links[ids].tolist(), activity[ids], strict=True))  # of a row's metrics, the last to stop
@@ -53,15 +53,15 @@ class Absences:
                 why = "is no longer reported: another replica has replaced it"
             elif now - left_behind.get(keys[slot], now) >= wait:
                 why = "is no longer reported, though its target still reports"
-            elif now - last["heard_at"] >= watch.settings.accept_after:
-                why = f"has not been reported for {format_duration(watch.settings.accept_after)}"
+            elif now - last["heard_at"] >= runner.settings.accept_after:
+                why = f"has not been reported for {format_duration(runner.settings.accept_after)}"
             if why:
-                report.alerts += watch.incidents.end(np.array([slot], np.int32), keys, "stale", why)
+                report.alerts += runner.incidents.end(np.array([slot], np.int32), keys, "stale", why)
         self._left_behind = left_behind
 
     def _new_replicas(self, since: float, stopped: Ids) -> dict[bytes, float]:
         """For each workload that has a new replica, when the latest began."""
-        keys, born = self._watch.slots.keys, self._watch.state["progress"]["first_time"]
+        keys, born = self._runner.slots.keys, self._runner.state["progress"]["first_time"]
         new = np.setdiff1d(np.flatnonzero(born[: len(keys)] >= since - ROLLOUT_SECONDS), stopped)
         new = new[np.argsort(born[new])][-MOST_NEW_REPLICAS:]
         found = ((workload_of(Series.from_key(keys[slot])), born[slot]) for slot in new.tolist() if keys[slot])

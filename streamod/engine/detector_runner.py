@@ -1,13 +1,13 @@
 """One configured detector: its rows go through its model, the shared rules and its incidents."""
 
 import math
-import shlex
 from functools import partial
 
 import numpy as np
 
+from streamod.alerting.glitch_kernel import RANGE, skip_glitches
 from streamod.alerting.incidents import AlertRule, FindCauses, Incidents
-from streamod.alerting.policy_kernel import PROGRESS, RANGE, apply_policy, spare_glitches
+from streamod.alerting.policy_kernel import PROGRESS, apply_policy
 from streamod.core.alert import Alert
 from streamod.core.arrays import Ids, State
 from streamod.core.batch import Batch, NewSeries, Rejection
@@ -20,7 +20,7 @@ from streamod.detectors.base import Model, ModelSettings
 from streamod.engine.apart import scored_apart
 from streamod.engine.calendar import calendar_features
 from streamod.engine.shared_keys import policy_of, timing_of
-from streamod.engine.warm_up import splitting_label
+from streamod.engine.warm_up import why_unscored
 from streamod.explanation.causes import Causes
 from streamod.join.feature_join import FeatureJoin, JoinRule
 from streamod.join.routing import Routed, Router
@@ -29,27 +29,27 @@ _SLOT_BYTES = 200  # beside the model: the key's entry, the incident, and what s
 
 
 class DetectorRunner(Detector):
-    def __init__(self, settings: ModelSettings, teaches: "DetectorRunner | None" = None) -> None:
-        """With `teaches`, this one only learns, and what it learns is the other's."""
+    def __init__(self, settings: ModelSettings, trains: "DetectorRunner | None" = None) -> None:
+        """A runner that `trains` another shares that one's model and slots, and only learns."""
         self.settings = settings
-        self._teaching = teaches is not None
+        self._training = trains is not None
         self._metrics = len(settings.features) or 1
         self._scored = self._rows_seen = 0
-        self.slots: Slots = teaches.slots if teaches else Slots()
-        self.model: Model = teaches.model if teaches else settings.model(self._metrics + len(settings.calendar))
-        self.state: State = teaches.state if teaches else State(progress=PROGRESS)
+        self.slots: Slots = trains.slots if trains else Slots()
+        self.model: Model = trains.model if trains else settings.model(self._metrics + len(settings.calendar))
+        self.state: State = trains.state if trains else State(progress=PROGRESS)
         join = JoinRule(
             f"detector {settings.name}", settings.match, settings.features, settings.group_by, settings.align
         )
         self.router: Router = FeatureJoin(join, self.slots) if settings.features else Router(settings.match, self.slots)
         rule = AlertRule(settings.name, settings.labels, settings.annotations, self.model.reasons)
         self.incidents = Incidents(rule, timing_of(settings))
-        self.glitches: State = teaches.glitches if teaches else State(ranges=(RANGE, (self._metrics,)))
+        self.glitches: State = trains.glitches if trains else State(ranges=(RANGE, (self._metrics,)))
         self.model.state.copy_on_write = True
         self.causes: Causes | None = None
         learned = [self.model.state, self.glitches]
         if self._metrics > 1:
-            self.causes = teaches.causes if teaches and teaches.causes else Causes(settings.features)
+            self.causes = trains.causes if trains and trains.causes else Causes(settings.features)
             learned.append(self.causes.state)
         self._by_slot = [*learned, self.state, self.incidents.state, self.incidents.held]
         self.series_bytes = _SLOT_BYTES + sum(state.row_bytes for state in learned) // self._metrics
@@ -83,15 +83,15 @@ class DetectorRunner(Detector):
                 report.rejections.append(self._out_of_range(batch.take(~valid)))
                 batch, positions = batch.take(valid), positions[valid]
         if len(positions):
-            self._judge(self.router.rows(batch, positions), report, batch.arrival.history)
+            self._score(self.router.rows(batch, positions), report, batch.arrival.history)
 
     def tick(self, source: str, now: float, stale: Ids, report: Report) -> None:
-        self._judge(self.router.overdue_rows(now), report)
+        self._score(self.router.overdue_rows(now), report)
         if len(stale):
             report.alerts += self.incidents.note_stop(self.router.left_empty(stale), self.slots.keys)
 
     def finish(self, report: Report) -> None:
-        self._judge(self.router.overdue_rows(math.inf), report)
+        self._score(self.router.overdue_rows(math.inf), report)
 
     def end_changed(self, ids: Ids, report: Report) -> None:
         """The config has changed what the values of these series mean."""
@@ -124,13 +124,10 @@ class DetectorRunner(Detector):
         return self.incidents.still_open(self.slots.keys)
 
     def diagnostics(self) -> list[str]:
-        diagnostics = self.router.diagnostics()
-        if not diagnostics and not self._scored:
-            diagnostics = [self._why_unscored()]
-        elif not diagnostics and (unscored := self._never_scored()) > self._rows_seen / 2 > 0:
-            diagnostics = [f"never scored {unscored:,} of {self._rows_seen:,} samples: {self._why_too_short()}"]
+        unscored = why_unscored(self.settings, self.slots, self.state["progress"], self._scored, self._rows_seen)
+        found = [f"detector {self.settings.name} {each}" for each in self.router.diagnostics() or unscored]
         apart = scored_apart(self.settings, self.slots.keys)
-        return [f"detector {self.settings.name} {doubt}" for doubt in diagnostics] + ([apart] if apart else [])
+        return [*found, apart] if apart else found
 
     def _free(self, slots: Ids, report: Report) -> None:
         report.release(self.settings.name, slots)
@@ -139,15 +136,15 @@ class DetectorRunner(Detector):
         for state in self._by_slot:
             state.clear(untrained)
 
-    def _judge(self, routed: Routed | None, report: Report, history: bool = False) -> None:
+    def _score(self, routed: Routed | None, report: Report, history: bool = False) -> None:
         if routed is None or not len(routed.slots):
             return
         progress, rows = self.state["progress"], self._rows(routed)
         self.model.state.before_write(rows.slots)
         scores = self.model.run(rows)
-        if self.causes and (self._teaching or history):
+        if self.causes and (self._training or history):
             self.causes.remember(rows, scores)
-        if self._teaching:
+        if self._training:
             progress["warm"][rows.slots] = progress["trained"][rows.slots] = True
             return
         self._scored += apply_policy(*rows[:3], self._metrics, progress, self._policy, *scores[:3])
@@ -166,8 +163,8 @@ class DetectorRunner(Detector):
         values, learn = routed.values, np.zeros(len(routed.slots), bool)
         if parts := self.settings.calendar:
             values = np.column_stack([values, *calendar_features(routed.times, parts, self.settings.timezone)])
-        if self.settings.learn or self._teaching:
-            spare_glitches(routed.slots, values, self.glitches["ranges"], learn)
+        if self.settings.learn or self._training:
+            skip_glitches(routed.slots, values, self.glitches["ranges"], learn)
         return Rows(routed.slots, routed.times, values, learn)
 
     def _cause_finder(self, rows: Rows, scores: Scores) -> FindCauses:
@@ -183,24 +180,3 @@ class DetectorRunner(Detector):
             return f"{Series.from_key(keys[slots[n]])} read {faulty.values[n]:g}, outside the valid_range {bounds}"
 
         return Rejection("out_of_range", len(slots), describe)
-
-    def _why_unscored(self) -> str:
-        if not self.settings.learn:
-            return "scored nothing: its model is frozen, and the training data holds too little of these series"
-        return f"scored nothing: {self._why_too_short()}"
-
-    def _never_scored(self) -> int:
-        progress = self.state["progress"]
-        return int(progress["count"].sum(where=~progress["warm"]))
-
-    def _why_too_short(self) -> str:
-        progress, warm_up = self.state["progress"], self.settings.warm_up
-        counts = progress["count"][~progress["warm"]]
-        text = f"{np.count_nonzero(counts):,} of its {len(self.slots):,} series did not leave warm-up ({warm_up}"
-        text += " samples)" if warm_up.samples else ")"
-        if label := splitting_label(self.slots.keys, progress, warm_up):
-            text += f"; the field {label!r} splits the input the most, so if it names no series, list it under 'ignore'"
-            return f"{text}, or pass --ignore {shlex.quote(label)}"
-        if longest := counts.max(initial=0):
-            text += f"; the longest ended at sample {longest:,}, so give it more input or lower 'warm_up'"
-        return text

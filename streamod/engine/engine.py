@@ -78,7 +78,7 @@ class Engine:
     def train(self, runner: DetectorRunner, history: Iterable[Samples]) -> Iterable[Report]:
         """Has one detector learn history, through transforms of its own so that live counters start afresh."""
         training_engine = Engine(
-            self.transform_settings, [DetectorRunner(runner.settings, teaches=runner)], self._limits
+            self.transform_settings, [DetectorRunner(runner.settings, trains=runner)], self._limits
         )
         yield from map(training_engine.process, history)
         yield training_engine.finish()

@@ -1,5 +1,6 @@
-"""Finds out whether a label is why series do not leave warm-up."""
+"""Says why samples went unscored: their series did not leave warm-up, often because a label splits them."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -7,10 +8,29 @@ import numpy as np
 
 from streamod.core.arrays import Records
 from streamod.core.durations import Span
-from streamod.core.series import Series
+from streamod.core.series import Series, Slots
+from streamod.detectors.base import ModelSettings
 from streamod.engine.cardinality import most_varied_label
 
 _SURVEYED = 20_000  # series
+
+
+def why_unscored(settings: ModelSettings, slots: Slots, progress: Records, scored: int, seen: int) -> list[str]:
+    """One sentence if most of the `seen` samples were never scored, and else none."""
+    if not scored and not settings.learn:
+        return ["scored nothing: its model is frozen, and the training data holds too little of these series"]
+    counts, warm_up = progress["count"][~progress["warm"]], settings.warm_up
+    if scored and counts.sum() <= seen / 2:
+        return []
+    text = f"never scored {counts.sum():,} of {seen:,} samples" if scored else "scored nothing"
+    text += f": {np.count_nonzero(counts):,} of its {len(slots):,} series did not leave warm-up ({warm_up}"
+    text += " samples)" if warm_up.samples else ")"
+    if label := splitting_label(slots.keys, progress, warm_up):
+        text += f"; the field {label!r} splits the input the most, so if it names no series, list it under 'ignore'"
+        text += f", or pass --ignore {shlex.quote(label)}"
+    elif longest := counts.max(initial=0):
+        text += f"; the longest ended at sample {longest:,}, so give it more input or lower 'warm_up'"
+    return [text]
 
 
 def splitting_label(keys: Sequence[bytes], progress: Records, warm_up: Span) -> str | None:

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from streamod.config.load import parse_config
-from streamod.runtime.sink_state import with_defaults, match
+from streamod.runtime.sink_state import match, with_defaults
 from streamod.sinks.notifiers import posting
 from streamod.sinks.notifiers import sender as sender
 from tests.runtime.test_pipeline import CALM, METRICS, SPIKE, running
