@@ -29,11 +29,11 @@ def read_windows(rows: list[Row], options: FieldOptions) -> Floats:
     written = [text for row in rows for text in _start_and_end(row)]
     reader, cells = TimeReader(options), pl.Series(written)
     times = reader.parse(cells)
-    if times.doubtful.any():  # a later date may have shown the order
+    if times.ambiguous.any():  # a later date may have shown the order
         times = reader.parse(cells)
-    for at in np.flatnonzero(np.isnan(times.earlier) | times.doubtful)[:1].tolist():
-        problem = "could have the day or the month first" if times.doubtful[at] else "is not a time"
-        advice = "write it like 2026-03-01 10:15" + ", or give --date-order" * bool(times.doubtful[at])
+    for at in np.flatnonzero(np.isnan(times.earlier) | times.ambiguous)[:1].tolist():
+        problem = "could have the day or the month first" if times.ambiguous[at] else "is not a time"
+        advice = "write it like 2026-03-01 10:15" + ", or give --date-order" * bool(times.ambiguous[at])
         raise ConfigError(f"{rows[at // 2].place}: {excerpt(written[at])} {problem}; {advice}")
     windows, zone = times.earlier.reshape(-1, 2), ZoneInfo(options.timezone)
     for row, window, text in zip(rows, windows, written[1::2], strict=True):

@@ -1,18 +1,16 @@
 """Delimited text under a header."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
-from streamod.core.arrays import Indices
 from streamod.core.batch import Samples
 from streamod.core.errors import InputError
 from streamod.core.text import excerpt
 from streamod.formats.base import Block, Decoder, Rejects
 from streamod.formats.csv.layout import MOST_TITLE_CHARACTERS, MOST_TITLE_LINES, Layout, find_layout
-from streamod.formats.table.learned import Learned
-from streamod.formats.table.reader import Column, Table
+from streamod.formats.table.columns import Column
+from streamod.formats.table.reader import Table
 from streamod.formats.table.rows import Splitter
 from streamod.formats.table.rows_kernel import BAD_QUOTE, TOO_FEW, TOO_MANY
 
@@ -23,10 +21,10 @@ class CsvDecoder(Decoder):
     has_header = True
     layout: Layout | None = None
 
-    def adopt(self, layout: Layout, learned: Learned | None = None) -> None:
+    def use_layout(self, layout: Layout) -> None:
         """Prepares for the rows under this header."""
         self.layout = layout
-        self.table = Table(self.options, self.clock, layout.separator, learned)
+        self.table = Table(self.options, self.clock, layout.separator)
         self._splitter = Splitter(layout.separator, len(layout.names), layout.fewest, True, layout.headers)
         options = self.options
         listed = {name.lower() for name in (*options.labels, *options.ignore, *(options.values or ()))}
@@ -39,7 +37,7 @@ class CsvDecoder(Decoder):
         if self.layout:
             yield from self._read_rows(block)
         elif layout := _read_header(block):
-            self.adopt(layout)
+            self.use_layout(layout)
             self.table.require(layout.names, block.place(max(layout.skip - 1, 0)))
             data = block.data.split(b"\n", layout.skip)[-1]
             rows = Block(data, block.size - layout.skip, lambda line: block.place(line + layout.skip), block.last)
@@ -57,7 +55,7 @@ class CsvDecoder(Decoder):
                 for (name, title), column in zip(self._names, cells, strict=True)
                 if name
             ]
-            yield self.table.read(columns, np.ones(len(lines), bool), partial(_place_of_row, block, lines))
+            yield self.table.read(columns, np.ones(len(lines), bool), block.place_of(lines))
         if faults.any():
             rejects, width = Rejects(block.place), len(self._names)
             causes = {
@@ -67,10 +65,6 @@ class CsvDecoder(Decoder):
             }
             rejects.add("malformed", faults > 0, lambda n: f"{causes[faults[n]]} in {excerpt(block.lines[n])}", read)
             yield Samples.rejected(*rejects.found)
-
-
-def _place_of_row(block: Block, lines: Indices, row: int) -> str:
-    return block.place(int(lines[row]))
 
 
 def _read_header(block: Block) -> Layout | None:

@@ -24,8 +24,6 @@ _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?", re.IGNORECASE)
 
 
 class Layout(NamedTuple):
-    """Plain data, fit for JSON."""
-
     separator: str
     names: list[str]  # empty for a column to leave out
     skip: int  # the lines above the data

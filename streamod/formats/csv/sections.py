@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import ClassVar
 
 import polars as pl
@@ -54,7 +53,7 @@ class SectionsDecoder(Decoder):
                 yield reject_lines(block, rows, "no header stands above")
                 continue
             data = ("\n".join(self.rewritten(header, rows).to_list()) + "\n").encode()
-            place = partial(_place_of_row, block, rows["line"])
+            place = block.place_of(rows["line"].to_numpy())
             yield from self._table(header, place(0)).decode(Block(data, rows.height, place, last=True))
 
     def _table(self, header: str, where: str) -> CsvDecoder:
@@ -65,7 +64,7 @@ class SectionsDecoder(Decoder):
             listed = {name.lower() for name in (*self.options.ignore, *(self.options.values or ()))}
             labels = [*self.options.labels, *(name for name in labels if name.lower() not in listed)]
             table = self._tables[header] = CsvDecoder(self.options.model_copy(update={"labels": labels}), self.clock)
-            table.adopt(Layout(self.separator, names, 0, len(names), [""] * len(names), []))
+            table.use_layout(Layout(self.separator, names, 0, len(names), [""] * len(names), []))
         return self._tables[header]
 
 
@@ -75,10 +74,6 @@ def lines_of(block: Block) -> pl.DataFrame:
 
 
 def reject_lines(block: Block, rows: pl.DataFrame, cause: str) -> Samples:
-    rejects = Rejects(partial(_place_of_row, block, rows["line"]))
+    rejects = Rejects(block.place_of(rows["line"].to_numpy()))
     rejects.add("malformed", rows["line"].is_not_null().to_numpy(), lambda row: f"{cause} {excerpt(rows['text'][row])}")
     return Samples.rejected(*rejects.found)
-
-
-def _place_of_row(block: Block, lines: pl.Series, row: int) -> str:
-    return block.place(lines[row])

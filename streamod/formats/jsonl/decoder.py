@@ -13,9 +13,10 @@ from streamod.formats.clocks import Clock
 from streamod.formats.jsonl.kernel import scan
 from streamod.formats.options import FieldOptions
 from streamod.formats.table.cells import Escapes, Spans
+from streamod.formats.table.columns import Column, nested_name
 from streamod.formats.table.pairs import Name, Pairs, rejected_lines, scan_pairs
 from streamod.formats.table.pairs_kernel import ABSENT, LIST, TEXT
-from streamod.formats.table.reader import Column, Table, nested_name
+from streamod.formats.table.reader import Table
 
 
 class JsonLinesDecoder(Decoder):

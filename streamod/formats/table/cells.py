@@ -9,7 +9,6 @@ import polars as pl
 
 from streamod.core.arrays import Bytes, Fingerprints, Flags, Floats, Ids, Indices
 from streamod.formats.table.cells_kernel import COPY_END, copy_cells, fingerprint, parse_numbers
-from streamod.formats.table.rows_kernel import CELL_END, ROW_END
 
 
 class Escapes(NamedTuple):
@@ -110,9 +109,7 @@ def plain_numbers(cells: Cells, mark: str = ".") -> Floats:
     return numbers
 
 
-def split_plain(
-    data: bytes, width: int, separator: str = chr(CELL_END), row_end: str = chr(ROW_END)
-) -> list[pl.Series]:
+def split_plain(data: bytes, width: int, separator: str, row_end: str) -> list[pl.Series]:
     """A row for every line, blank ones too. Short rows are filled with nulls and long ones cut."""
     # With a header of our own, polars draws no conclusions from the first line.
     header = separator.join(map(str, range(width))) + row_end

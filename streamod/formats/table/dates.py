@@ -48,7 +48,7 @@ _NEAR_MIDNIGHT = 6 * 3600
 class Dates(NamedTuple):
     wall: Floats  # as if in UTC, or NaN
     zones: pl.Series  # "utc" where an offset was applied, else the name after the time, or ""
-    doubtful: Flags  # the day or the month could be first
+    ambiguous: Flags  # the day or the month could be first
 
 
 def is_time(cell: str) -> bool:
@@ -66,13 +66,13 @@ def read_dates(written: list[str], learned: Learned) -> Dates:
     by_month = _midnight(year, a, b) + clock - offset
     if learned.date_order is None and unclear.any():
         _learn_order(by_day[unclear], by_month[unclear], learned)
-    doubtful = unclear & (np.abs(by_day - by_month) > 0) & (learned.date_order is None)
+    ambiguous = unclear & (np.abs(by_day - by_month) > 0) & (learned.date_order is None)
     wall = np.where(year_first | day_first | (unclear & (learned.date_order == "day_first")), by_day, by_month)
-    return Dates(np.where(doubtful, np.nan, wall), parts["zone"], doubtful)
+    return Dates(np.where(ambiguous, np.nan, wall), parts["zone"], ambiguous)
 
 
 def _learn_order(by_day: Floats, by_month: Floats, learned: Learned) -> None:
-    """A number above 12 tells. So does a step over midnight, which the other order makes a month long."""
+    """A number above 12 shows the order. So does a step over midnight, which the other order makes a month long."""
     days, months = np.isnan(by_month) & ~np.isnan(by_day), np.isnan(by_day) & ~np.isnan(by_month)
     if not (days | months).any():
         day_steps, month_steps = (np.abs(np.diff(times)) for times in (by_day, by_month))

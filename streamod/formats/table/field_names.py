@@ -1,4 +1,4 @@
-"""What a field's name suggests. It counts where the cells cannot tell, as between a new host and a new status."""
+"""What a field's name suggests. This decides where the cells cannot, as between a new host and a new status."""
 
 import re
 from functools import lru_cache

@@ -7,7 +7,8 @@ import polars as pl
 
 from streamod.core.batch import Samples
 from streamod.formats.base import Place
-from streamod.formats.table.reader import Column, Table, nested_name
+from streamod.formats.table.columns import Column, nested_name
+from streamod.formats.table.reader import Table
 from streamod.formats.table.rows import MOST_CELLS
 
 _PANDAS_INDEX = "__index_level_"
@@ -29,10 +30,9 @@ def surveyed_rows(height: int, width: int, most: int = 200_000, samples: int = 1
     return [(0, most // 4), *((start, size) for start in starts)]
 
 
-def survey_parts(table: Table, parts: Sequence[pl.DataFrame], complete: bool) -> float:
-    """Returns the longest step back in time that a series takes."""
+def survey_parts(table: Table, parts: Sequence[pl.DataFrame], complete: bool) -> None:
     frame = pl.concat(parts)
-    return table.survey([(_columns(frame), np.ones(frame.height, bool))], complete, {})
+    table.survey([(_columns(frame), np.ones(frame.height, bool))], complete, {})
 
 
 def read_frame(table: Table, frame: pl.DataFrame, place: Place) -> Samples:

@@ -1,7 +1,7 @@
 """Chooses the fields that identify a series.
 
-A series has one row at a time, at a steady pace. So a field is a label if it parts rows that share a time, or if each
-of its values keeps a pace of its own. It is a note if it only takes rows out of a series that is whole without it.
+A series has one row at a time, at a steady pace. So a field is a label if it separates rows that share a time, or if
+each of its values has a steady pace of its own. It is a note if it would only take rows out of a complete series.
 """
 
 from collections.abc import Collection, Iterable
@@ -9,48 +9,17 @@ from functools import cached_property
 
 import numpy as np
 
-from streamod.core.arrays import Fingerprints, Floats
+from streamod.core.arrays import Fingerprints
 from streamod.formats.table.field_names import hint_of, names_state
 from streamod.formats.table.learned import Role
 from streamod.formats.table.profile import Field, Profile
-from streamod.formats.table.series_steps import previous_rows
+from streamod.formats.table.series_steps import Split
 
 _ENOUGH_ROWS = 20  # to call a value rare, or a field different in every row
 _SHORT_SERIES = 100  # rows, which a detector spends warming up
 _MOST_TRIED = 16  # fields of each kind whose rows are compared; names decide the others
 _NAMING = ("numbered", "entity", "reference")
 _MOST_NUMBERS = 200  # numeric fields that may be tried as ids
-
-
-class Split:
-    """The rows, oldest first, as series with these keys."""
-
-    def __init__(self, times: Floats, keys: Fingerprints) -> None:
-        self.times, self.keys = times, keys
-        self.previous = previous_rows(keys)
-        self.steps = np.where(self.previous < 0, np.nan, times - times[self.previous])
-        self.series = int(np.count_nonzero(self.previous < 0))
-        self.shared = int(np.count_nonzero(self.steps == 0))  # rows with the time of the one before
-
-    def by(self, *prints: Fingerprints) -> "Split":
-        return Split(self.times, sum(prints, self.keys))
-
-    @cached_property
-    def steady(self) -> float:
-        """The share of rows that come as long after the last as that did after the one before."""
-        before = self.steps[self.previous]
-        return float(np.mean((self.steps > 0) & (np.abs(self.steps - before) <= self.steps / 4)))
-
-    def changes(self, prints: Fingerprints) -> int:
-        return int(np.count_nonzero((self.previous >= 0) & (prints != prints[self.previous])))
-
-    def goes_on_from(self, merged: "Split") -> bool:
-        """Whether the rows that share a time in `merged`, and not here, follow a row of the last time or two."""
-        order, ticks = np.argsort(merged.keys, kind="stable"), np.empty(len(self.keys))
-        ticks[order] = np.cumsum(merged.steps[order] != 0)
-        freed = (merged.steps == 0) & (self.steps != 0)
-        gaps = (ticks - ticks[self.previous])[freed & (self.previous >= 0)]
-        return bool(len(gaps) >= max(2, np.count_nonzero(freed) / 2) and np.mean(gaps <= 2) >= 0.7)
 
 
 class Identity:
@@ -139,7 +108,7 @@ class Identity:
             self.split = self.split.by(self._prints(name))
 
     def _differs_in_every_row(self, name: str) -> bool:
-        """As a request's id does."""
+        """Whether nearly every row has a value of its own, as with a request's id."""
         return self._shows_recurrence and self._distinct(name) > 0.8 * self._size
 
     @cached_property
@@ -169,7 +138,7 @@ class Identity:
             pool = [name for name in dict.fromkeys(pool) if self._may_identify(name) and self._distinct(name) > 1]
             pool = sorted(pool, key=self._distinct)[:_MOST_TRIED]
             if merged.shared:
-                merged = self._take_ids([name for name in self._parting(pool, merged) if name in numbers], merged)
+                merged = self._take_ids([name for name in self._separating(pool, merged) if name in numbers], merged)
             if merged.steady < 0.5:
                 paces = {name: merged.by(self._prints(name)).steady for name in pool if name in numbers}
                 self._take_ids(
@@ -195,7 +164,7 @@ class Identity:
         return merged.by(*map(self._prints, names))
 
     def _is_named_id(self, name: str, merged: Split) -> bool:
-        """`store` is one if its values recur. `sensor` may be a reading, unless each value keeps the rows' pace."""
+        """`store` is an id if its values recur. `sensor` may be a reading, unless each value has the rows' pace."""
         hint, may_measure = hint_of(name), name.lower() in ("sensor", "meter", "server", "unit")
         if hint == "numbered" and merged.shared and not merged.by(self._prints(name)).shared:
             return True
@@ -209,7 +178,7 @@ class Identity:
         return is_few or merged.by(self._prints(name)).steady > 0.5
 
     def _fluctuates(self, name: str, merged: Split) -> bool:
-        """As a count of workers does: in a series that is steady without it, values come back, some of them seldom."""
+        """Whether values come back in an otherwise steady series, some of them seldom, as in a count of workers."""
         prints, counts = self._prints(name), self._counts(name)
         if self._size < _ENOUGH_ROWS or merged.steady < 0.7 or merged.shared or 2 * counts.min() >= counts.max():
             return False
@@ -217,8 +186,8 @@ class Identity:
         takes_turns = parted.steady > 0.8 and changes >= self._size / 2
         return changes > 2 * (parted.series - merged.series) and not takes_turns
 
-    def _parting(self, pool: list[str], merged: Split) -> list[str]:
-        """The fewest fields that part the rows which share a time into series that go on from one time to the next."""
+    def _separating(self, pool: list[str], merged: Split) -> list[str]:
+        """The fewest fields that separate the rows of one time into series that go on from one time to the next."""
 
         def split(names: Iterable[str]) -> Split:
             return merged.by(*map(self._prints, names))
@@ -242,7 +211,7 @@ class Identity:
         return self.split.shared - parted.shared >= max(0.4 * changes, 1) or parted.steady > self.split.steady
 
     def _runs_side_by_side(self, name: str) -> bool:
-        """For a field that looks like a note. A count for each status has a row for each, in turn."""
+        """Whether a field that looks like a note has a row for each value in turn, as a count by status does."""
         parted = self.split.by(self._prints(name))
         if hint_of(name) == "calendar" and parted.shared == self.split.shared:
             return False
@@ -253,7 +222,7 @@ class Identity:
         )
 
     def _interrupts(self, name: str, parted: Split) -> bool:
-        """For text that may be a label: whether it would only cut short pieces out of whole series."""
+        """Whether this text, as a label, would only cut short pieces out of complete series."""
         merged = self.split
         if parted.series == merged.series or self._size < _ENOUGH_ROWS or self._has_own_rows(name, parted):
             return False

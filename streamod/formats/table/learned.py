@@ -22,7 +22,7 @@ _ADVICE = {
 
 @dataclass
 class Learned:
-    """Plain data, fit for JSON."""
+    """The roles of a table's fields, and how it spells dates and numbers."""
 
     roles: dict[str, Role] = field(default_factory=dict)
     date_order: Literal["day_first", "month_first"] | None = None
@@ -33,8 +33,10 @@ class Learned:
     def mark(self) -> str:
         return "," if self.decimal_mark == "comma" else "."
 
-    def doubt(self, question: Question, name: str, cells: Cells, doubtful: Flags, place: Place) -> list[Rejection]:
-        rows = np.flatnonzero(doubtful)
+    def ambiguities(
+        self, question: Question, name: str, cells: Cells, ambiguous: Flags, place: Place
+    ) -> list[Rejection]:
+        rows = np.flatnonzero(ambiguous)
         return (
             [Rejection("ambiguous", len(rows), Ambiguity(self, question, name, cells, rows, place))]
             if len(rows)

@@ -9,7 +9,7 @@ import polars as pl
 
 from streamod.core.arrays import Flags, Floats, Ids, Indices
 from streamod.core.batch import Samples, salt
-from streamod.core.metadata import STATUS_CLASS, STATUS_CLASSES, Event, SeriesMetadata
+from streamod.core.metadata import LOG_WINDOW, STATUS_CLASS, STATUS_CLASSES, Event, SeriesMetadata
 from streamod.core.series import Series, with_metadata
 from streamod.core.zones import RepeatedHour
 from streamod.formats.base import Place
@@ -20,7 +20,6 @@ from streamod.formats.table.columns import NAME_FIELDS, Column
 from streamod.formats.table.reader import Table
 
 LINES = "lines"
-WINDOW = 60.0
 LATE_SECONDS = 1800.0  # a line that steps back less than this is late, not in the repeat of an hour
 _STATUS_FIELDS = ("status", "status_code")
 _CODES = re.compile(r"(.*[_.-])?(status|code|id|[ptug]id|port|line|version)", re.IGNORECASE)  # numbers that name things
@@ -57,7 +56,9 @@ class LogTable:
 
         def name_events(rows: Indices, metrics: Indices) -> list[Series]:
             found = identify(rows, metrics)
-            return [with_metadata(*each, SeriesMetadata(events.get(each.name, Event.FIELD), WINDOW)) for each in found]
+            return [
+                with_metadata(*each, SeriesMetadata(events.get(each.name, Event.FIELD), LOG_WINDOW)) for each in found
+            ]
 
         prints = samples.column_prints + salt(f"log {sorted(events)}")
         return replace(samples, column_prints=prints, identify=name_events)

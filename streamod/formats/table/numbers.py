@@ -14,8 +14,6 @@ from streamod.formats.table.cells import Cells, filled, plain_numbers, texts
 from streamod.formats.table.learned import Learned
 from streamod.formats.table.units import UNITS
 
-__all__ = ["NumberReader", "is_missing", "looks_numeric", "means_missing", "plain_numbers", "read_numbers"]
-
 _SPREADSHEET_ERRORS = ("#n/a", "#nv", "#div/0!", "#value!", "#wert!", "#ref!", "#num!", "#name?", "#null!")
 MISSING_WORDS = {"", "nil", "nan", "-nan", "null", "none", "n/a", "na", "<na>", "\\n", "-", "--", "undefined"}
 MISSING_WORDS |= {"no data", *_SPREADSHEET_ERRORS}
@@ -53,7 +51,7 @@ def means_missing(cells: Cells, rows: Indices | None = None) -> Flags:
 
 
 def looks_numeric(text: str) -> bool:
-    """Whether this cell speaks for its field being a metric.
+    """Whether this cell suggests that its field is a metric.
 
     >>> [looks_numeric(text) for text in ("1.234,5", "12 ms", "5s", "10.100.200.250")]
     [True, True, False, False]
@@ -96,7 +94,7 @@ class _Readings(NamedTuple):
         return (self.point < self.comma) | (self.point > self.comma)
 
     @property
-    def telling(self) -> Flags:
+    def decisive(self) -> Flags:
         return np.isnan(self.point) ^ np.isnan(self.comma)
 
     def numbers(self, mark: str | None, presume_point: bool, presume_thousands: bool = False) -> Floats:
@@ -122,7 +120,7 @@ def _odd_rows(cells: Cells, numbers: Floats, usable: Flags | bool) -> Indices:
 
 
 class NumberReader:
-    """Reads the columns of a table, whose first telling number shows the decimal mark of all."""
+    """Reads the columns of a table, whose first decisive number shows the decimal mark of all."""
 
     def __init__(self, learned: Learned, presume_point: bool, presume_thousands: bool) -> None:
         """Until the table shows a decimal comma, 1.234 may be presumed a fraction, and 1,234 thousands."""
@@ -140,30 +138,30 @@ class NumberReader:
         odd = {index: rows for index, rows in odd.items() if len(rows)}
         readings = _Readings.of([text for i, rows in odd.items() for text in texts(columns[i], rows)]) if odd else None
         if mark is None:
-            if readings and (readings.ambiguous | readings.telling).any():
+            if readings and (readings.ambiguous | readings.decisive).any():
                 if self._learn_mark(columns, np.flatnonzero(usable)):
                     return self.read(columns, usable)
             elif self._presume_point and any((usable & (each > np.floor(each))).any() for each in numbers):
                 self._learned.decimal_mark = "point"
-        doubts = {}
+        ambiguities = {}
         if readings:
             found, first = readings.numbers(mark, self._presume_point, self._presume_thousands), 0
             self._has_presumed |= mark is None and bool((readings.ambiguous & ~np.isnan(found)).any())
-            doubtful = np.isnan(found) & readings.ambiguous
+            ambiguous = np.isnan(found) & readings.ambiguous
             for index, rows in odd.items():
                 mine, first = slice(first, first + len(rows)), first + len(rows)
                 numbers[index][rows] = found[mine]
-                if doubtful[mine].any():
-                    doubts[index] = np.zeros(len(usable), bool)
-                    doubts[index][rows] = doubtful[mine]
-        return numbers, doubts
+                if ambiguous[mine].any():
+                    ambiguities[index] = np.zeros(len(usable), bool)
+                    ambiguities[index][rows] = ambiguous[mine]
+        return numbers, ambiguities
 
     def _learn_mark(self, columns: Sequence[Cells], rows: Indices) -> bool:
         for some in (rows[:100], rows[100:]):  # the first few nearly always tell
             by_row = zip(*(texts(cells, some) for cells in columns), strict=True)
             readings = _Readings.of([text for row in by_row for text in row])
-            if readings.telling.any():
-                self._learned.decimal_mark = "comma" if np.isnan(readings.point[readings.telling][0]) else "point"
+            if readings.decisive.any():
+                self._learned.decimal_mark = "comma" if np.isnan(readings.point[readings.decisive][0]) else "point"
                 if self._has_presumed and self._learned.decimal_mark == "comma":
                     log.warning(_LATE_COMMA)
                 return True

@@ -1,7 +1,6 @@
 """Lines of key-value pairs, as in JSON and logfmt, as tables with a column for each key."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +46,9 @@ def scan_pairs(
                 kernel.tabulate(tokens, firsts, len(block.data), kinds, bounds)
                 is_used = kinds.any(axis=1)
                 columns = [(names[index], kinds[index], bounds[index]) for index in order if is_used[index]]
-                yield Pairs(text, columns, np.diff(firsts) > 0, partial(_place_of_row, block, first + start))
+                yield Pairs(
+                    text, columns, np.diff(firsts) > 0, block.place_of(first + start + np.arange(kinds.shape[1]))
+                )
         first += lines
 
 
@@ -58,7 +59,3 @@ def rejected_lines(block: Block, outcomes: Bytes, why_malformed: Callable[[bytes
     rejects.add("too_many_fields", outcomes == kernel.TOO_MANY_FIELDS, f"more than {kernel.MAX_FIELDS:,} keys")
     if rejects.found:
         yield Samples.rejected(*rejects.found)
-
-
-def _place_of_row(block: Block, first_line: int, row: int) -> str:
-    return block.place(first_line + row)

@@ -72,7 +72,7 @@ class Field:
                 self.words[text.strip()[:100] if len(self.words) < _MOST_WORDS else "others"] += round(count * weight)
 
     def is_numeric(self, in_log: bool = False) -> bool:
-        """By most of its cells, or of its different values. `ERR` and `<1` speak for neither side."""
+        """Whether most of its cells, or of its different values, are numbers. `ERR` and `<1` are not counted."""
         words = {word: count for word, count in self.words.items() if not _FAILED_READING.fullmatch(word.lower())}
         if (in_log or self.numbers) and words and all(map(_SHORT_DURATION.fullmatch, words)):
             return True
@@ -94,7 +94,7 @@ class Field:
 
 
 def _spread(cells: np.ndarray) -> np.ndarray:
-    """Some from all over, by an irrational stride, which no cycle of hosts keeps step with."""
+    """A sample of the cells. The stride is irrational, so that it cannot pick the same host of a cycle each time."""
     if len(cells) <= _READ_CELLS:
         return cells
     return cells[(np.arange(_READ_CELLS) * 0.6180339887 % 1 * len(cells)).astype(np.int64)]

@@ -18,7 +18,7 @@ from streamod.formats.base import Place, Rejects
 from streamod.formats.clocks import Clock
 from streamod.formats.options import FieldOptions
 from streamod.formats.table.cells import Cells, plain_numbers, text_at
-from streamod.formats.table.columns import NAME_FIELDS, TIME_FIELDS, Column, Namer, nested_name, row_prints
+from streamod.formats.table.columns import Column, Namer, row_prints
 from streamod.formats.table.learned import Learned, Role
 from streamod.formats.table.numbers import NumberReader, means_missing
 from streamod.formats.table.preview import Blocks
@@ -27,7 +27,6 @@ from streamod.formats.table.time_field import with_dates_joined
 from streamod.formats.table.times import TimeReader
 from streamod.formats.table.truth import read_truth
 
-__all__ = ["NAME_FIELDS", "TIME_FIELDS", "Column", "Table", "nested_name", "reject_values"]
 log = logging.getLogger(__name__)
 
 
@@ -73,11 +72,11 @@ class Table:
         Fields keep the `shared` roles that they have in other files.
         Returns the longest step back in time that a series takes.
         """
-        unheard = Rejects(str)
+        discarded = Rejects(str)
         for columns, usable in blocks:
-            self.roles.meet(columns, usable, unheard)
+            self.roles.add_fields(columns, usable, discarded)
         for columns, usable in blocks:
-            self.roles.note(columns, usable, self._known_times(*self._read_times(columns, usable, unheard, str)))
+            self.roles.add_rows(columns, usable, self._known_times(*self._read_times(columns, usable, discarded, str)))
         steps = self.roles.settle(is_complete, shared)
         for columns, usable in blocks:
             if self.learned.decimal_mark is None:
@@ -108,7 +107,7 @@ class Table:
             preview.survey_next(self)
         self._preview = None
         rejects = Rejects(place)
-        self.roles.meet(columns, usable, rejects)
+        self.roles.add_fields(columns, usable, rejects)
         times, later, untimed = self._read_times(columns, usable, rejects, place)
         known = self._known_times(times, later, untimed)
         if count := int(np.count_nonzero(untimed)):
@@ -116,7 +115,7 @@ class Table:
         usable = usable & np.isfinite(times)
         labels = self._with_role(columns, "label")
         prints = row_prints(labels, len(times))
-        if self.roles.follow(columns, usable, known, prints, rejects):
+        if self.roles.review(columns, usable, known, prints, rejects):
             labels = self._with_role(columns, "label")
             prints = row_prints(labels, len(times))
         metrics = self._with_role(columns, "metric")
@@ -156,9 +155,9 @@ class Table:
                     times, later = found.earlier, found.later
                 else:
                     times, later = np.where(mine, found.earlier, times), np.where(mine, found.later, later)
-                rejects.add("bad_time", mine & np.isnan(times) & ~found.doubtful, _Fault(column, self._not_a_time()))
-                rejects.found += self.learned.doubt(
-                    "date_order", column.title or column.name, column.cells, mine & found.doubtful, place
+                rejects.add("bad_time", mine & np.isnan(times) & ~found.ambiguous, _Fault(column, self._not_a_time()))
+                rejects.found += self.learned.ambiguities(
+                    "date_order", column.title or column.name, column.cells, mine & found.ambiguous, place
                 )
                 untimed = untimed & ~mine
         if self._options.time_field:
@@ -171,7 +170,7 @@ class Table:
 
     def _read_metrics(self, metrics: list[Column], usable: Flags, rejects: Rejects, place: Place) -> Floats:
         spelled = [index for index, each in enumerate(metrics) if _is_spelled(each)]
-        found, doubts = self._numbers.read([metrics[index].cells for index in spelled], usable)
+        found, ambiguities = self._numbers.read([metrics[index].cells for index in spelled], usable)
         order = {index: position for position, index in enumerate(spelled)}
         values = np.empty((len(usable), len(metrics)))
         for index, column in enumerate(metrics):
@@ -182,9 +181,9 @@ class Table:
             if (finite := np.isfinite(numbers)).all():
                 continue
             unread = usable & ~finite & present(column)
-            if (doubtful := doubts.get(order.get(index, -1))) is not None:
-                rejects.found += self.learned.doubt("decimal_mark", column.name, column.cells, doubtful, place)
-                unread &= ~doubtful
+            if (ambiguous := ambiguities.get(order.get(index, -1))) is not None:
+                rejects.found += self.learned.ambiguities("decimal_mark", column.name, column.cells, ambiguous, place)
+                unread &= ~ambiguous
             reject_values(column.name, column.cells, unread, rejects)
         if not usable.all():
             values[~usable] = np.nan

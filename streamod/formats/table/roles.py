@@ -4,27 +4,25 @@ A finite table is surveyed before it is read. A stream is judged by the rows so 
 and later whenever a row does not fit.
 """
 
-import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from streamod.core.arrays import Fingerprints, Flags, Floats
-from streamod.core.errors import InputError
 from streamod.core.text import excerpt
 from streamod.formats.base import Rejects
 from streamod.formats.options import FieldOptions
 from streamod.formats.table.cells import filled, plain_numbers
 from streamod.formats.table.columns import NAME_FIELDS, TIME_FIELDS, Column, row_prints
 from streamod.formats.table.field_names import hint_of
-from streamod.formats.table.identity import Identity, Split
+from streamod.formats.table.identity import Identity
 from streamod.formats.table.learned import Learned, Role
 from streamod.formats.table.numbers import means_missing
 from streamod.formats.table.profile import Field, Profile
+from streamod.formats.table.role_log import RoleLog
 from streamod.formats.table.series_steps import LastSeen
 from streamod.formats.table.time_field import dates_in_parts, holds_durations, time_fields
 from streamod.formats.table.truth import holds_answers
@@ -33,18 +31,8 @@ MAX_FIELDS = 100_000  # names that one source may bring in all
 _PROFILE_ROWS = 4096  # of a stream, after which its roles are settled
 _PROFILE_CELLS = 1 << 20
 _MOST_REVIEWS = 8  # for rows that share a time, which some streams have all along
-_WATCHED_SERIES = 4000
-_MOST_LOGGED = 20
+_TRACKED_SERIES = 4000
 _OPEN_ROLES = ("label", "metric", "note")  # which later rows may change
-_SAID = {
-    "label": "is read as a label; to score it, list it under 'values' (--values)",
-    "metric": "is read as a metric; if it names a series, list it under 'labels' (--label-fields)",
-    "note": "is left out, since it does not seem to name a series; if it does, list it under 'labels' (--label-fields)",
-    "time": "is read as the time; to choose another field, set 'time_field' (--time-field), and to score this one,"
-    " list it under 'values' (--values)",
-    "second time": "is left out, since it seems to hold a second time; to score it, list it under 'values' (--values)",
-}
-log = logging.getLogger(__name__)
 
 
 class Roles:
@@ -55,12 +43,12 @@ class Roles:
         self.time_fields = [options.time_field.lower()] if options.time_field else list(TIME_FIELDS)
         self.time_fields += [name.lower() for name, role in self._roles.items() if role == "time"]
         self._given: dict[tuple[str, bool], Role | None] = {}
-        self._profile, self._seen, self._reported = Profile(), set[str](), set[str]()
+        self._profile, self._seen, self._log = Profile(), set[str](), RoleLog()
         self._shared: dict[str, Role] = {}  # the roles that all files of the source have
         self._unread = Counter[tuple[str, str]]()  # by field and reason: cells that came before it was a metric
-        self._is_timed = self._has_metric = self._is_settled = self._is_final = self._warned = False
-        self._watched = self._logged = self._reviews = 0
-        self._until = self._most_rows = _PROFILE_ROWS
+        self._is_timed = self._has_metric = self._is_settled = self._is_final = False
+        self._profiled = self._reviews = 0
+        self._rows_to_profile = self._most_rows = _PROFILE_ROWS
 
     def given(self, name: str, is_label: bool) -> Role | None:
         """The role that follows from the source's keys or the field's name, whatever it holds."""
@@ -98,7 +86,7 @@ class Roles:
         fields = filter(None, (self._profile.fields.get(column.name) for column in labels))
         return {each.name for each in fields if each.is_whole and not (each.words or each.is_quoted)}
 
-    def meet(self, columns: Sequence[Column], usable: Flags, rejects: Rejects) -> None:
+    def add_fields(self, columns: Sequence[Column], usable: Flags, rejects: Rejects) -> None:
         """Looks for the time and for known answers among new fields."""
         if not (self._is_timed or self._options.time_field):
             self._find_durations(columns, usable)
@@ -144,7 +132,7 @@ class Roles:
             for name in own:
                 self._roles[name], self._is_timed = "time", True
                 self.time_fields.append(name.lower())
-                self._say(logging.INFO, name, "time")
+                self._log.decision(name, "time")
             found = [name for name in found if name not in own]
         for column in new:
             if column.name in found and column.cells.dtype.is_temporal():
@@ -152,12 +140,12 @@ class Roles:
             elif column.name in found:  # it may still tell rows apart, as the day that a forecast is for does
                 self._profile.dates.add(column.name)
 
-    def note(self, columns: Sequence[Column], usable: Flags, times: Floats) -> None:
+    def add_rows(self, columns: Sequence[Column], usable: Flags, times: Floats) -> None:
         """Adds rows to the profile. A time is NaN where it is not known."""
-        free = [each for each in columns if self._is_free(each)]
+        inferred = [each for each in columns if self._is_inferred(each)]
         given = [each for each in columns if self.given(each.name, each.is_label) == "label"]
-        self._profile.add(free, usable, times, row_prints(given, len(usable)))
-        self._most_rows = min(_PROFILE_ROWS, max(_PROFILE_CELLS // (len(free) + 1), 64))
+        self._profile.add(inferred, usable, times, row_prints(given, len(usable)))
+        self._most_rows = min(_PROFILE_ROWS, max(_PROFILE_CELLS // (len(inferred) + 1), 64))
 
     def settle(self, is_complete: bool, shared: Mapping[str, Role]) -> Floats:
         """Ends the survey of a finite table. Returns, for each of its rows, how long after its series' last it came."""
@@ -168,40 +156,40 @@ class Roles:
         labels = [name for name in self._profile.fields if self._roles.get(name) == "label"]
         keys = np.zeros_like(keys) if self._options.joins_series else sum(map(self._profile.prints, labels), keys)
         steps = times - LastSeen(len(times)).swap(keys, times)
-        self._is_settled, self._is_final, self._until = True, is_complete, 0
+        self._is_settled, self._is_final, self._rows_to_profile = True, is_complete, 0
         self._profile.keep_last(0 if is_complete else self._most_rows)
         return steps
 
-    def follow(
+    def review(
         self, columns: Sequence[Column], usable: Flags, times: Floats, keys: Fingerprints, rejects: Rejects
     ) -> bool:
         """Takes in the next rows, whose labels have these `keys`. Returns whether it has reviewed the roles."""
         reviewed = False
-        free = [each for each in columns if self._is_free(each)]
-        surprise = not self._is_final and any(self._surprises(each, usable) for each in free)
-        if usable.any() and (surprise or self._until or self._shares_times(keys, times)):
-            self.note(columns, usable, times)
-            before, self._watched = self._watched, self._watched + int(np.count_nonzero(usable))
-            if reviewed := surprise or self._watched.bit_length() > before.bit_length():
+        inferred = [each for each in columns if self._is_inferred(each)]
+        has_new_kind = not self._is_final and any(self._has_new_kind(each, usable) for each in inferred)
+        if usable.any() and (has_new_kind or self._rows_to_profile or self._shares_times(keys, times)):
+            self.add_rows(columns, usable, times)
+            before, self._profiled = self._profiled, self._profiled + int(np.count_nonzero(usable))
+            if reviewed := has_new_kind or self._profiled.bit_length() > before.bit_length():
                 self._decide(rejects, False)
-            if self._watched >= min(self._until, self._most_rows):
-                self._is_settled, self._until = True, 0
+            if self._profiled >= min(self._rows_to_profile, self._most_rows):
+                self._is_settled, self._rows_to_profile = True, 0
                 self._profile.keep_last(self._most_rows)
-        for column in free:
+        for column in inferred:
             if (role := self._roles.get(column.name)) is None:
                 self._unread[column.name, "missing_value"] += int(np.count_nonzero(usable & present(column)))
             elif role == "note" and not self._is_settled:
                 self._unread[column.name, "bad_value"] += int(np.count_nonzero(usable & filled(column.cells)))
         return reviewed
 
-    def _is_free(self, column: Column) -> bool:
+    def _is_inferred(self, column: Column) -> bool:
         """Whether its role is for its cells to decide."""
         return not column.is_label and self._is_open(column.name)
 
     def _is_open(self, name: str) -> bool:
         return name in self._seen and self._roles.get(name) in (None, *_OPEN_ROLES)
 
-    def _surprises(self, column: Column, usable: Flags) -> bool:
+    def _has_new_kind(self, column: Column, usable: Flags) -> bool:
         """Whether a field has its first value, or its first numbers."""
         role, field = self._roles.get(column.name), self._profile.fields.get(column.name)
         if role is None or field is None:
@@ -212,15 +200,15 @@ class Roles:
 
     @cached_property
     def _last_times(self) -> LastSeen:
-        return LastSeen(_WATCHED_SERIES)
+        return LastSeen(_TRACKED_SERIES)
 
     def _shares_times(self, keys: Fingerprints, times: Floats) -> bool:
         """Watches a settled table for a series whose time fails to move on, and then profiles the rows that follow."""
         if self._is_final or self._in_log or self._options.by_type or self._reviews >= _MOST_REVIEWS:
             return False
         if (self._last_times.swap(keys, times) >= times).any():
-            self._reviews, self._watched, self._until = self._reviews + 1, 0, _PROFILE_ROWS
-        return self._until > 0
+            self._reviews, self._profiled, self._rows_to_profile = self._reviews + 1, 0, _PROFILE_ROWS
+        return self._rows_to_profile > 0
 
     def _decide(self, rejects: Rejects | None, is_complete: bool) -> None:
         fields = self._profile.filled()
@@ -231,10 +219,10 @@ class Roles:
             kept = [name for name in labels if self._is_settled and not self._became_numeric(name)]
             identity = Identity(self._profile, kept, self._has_metric, is_complete)
             found = identity.roles
-            self._warn_of_shared_times(identity.split)
+            self._log.shared_times(identity.split)
             for name in identity.successive:
                 if self._shared.get(name, "label") == "label":
-                    self._report_succession(self._profile.fields[name], rejects is None and name not in self._shared)
+                    self._log.succession(self._profile.fields[name], rejects is None and name not in self._shared)
         for name, role in (found | self._shared).items():
             old = self._roles.get(name)
             if role != old and not (old == "metric" and role == "note" and self._is_settled):
@@ -255,43 +243,17 @@ class Roles:
 
     def _change(self, name: str, old: Role | None, role: Role, rejects: Rejects | None) -> None:
         self._roles[name] = role
-        if old is not None and not (self._in_log and role == "note"):
-            self._say(logging.WARNING, name, role, "going by the rows that have come since, ")
-        elif not self._in_log and _is_unexpected(self._profile.fields[name], role):
-            self._say(logging.INFO, name, role)
+        if old is None:
+            is_logged = not self._in_log and _is_unexpected(self._profile.fields[name], role)
+        else:
+            is_logged = not (self._in_log and role == "note")
+        if is_logged:
+            is_date = role == "note" and name in self._profile.dates
+            self._log.decision(name, "second time" if is_date else role, is_revised=old is not None)
         for reason, cause in (("missing_value", "has no value"), ("bad_value", "held no number")):
             count = self._unread.pop((name, reason), 0) if role == "metric" else 0
             if count and rejects and self._options.values is None:
                 rejects.add_earlier(reason, count, 0, f"{name} {cause} in the rows before this")
-
-    def _say(self, level: int, name: str, role: Role, since: str = "") -> None:
-        said = _SAID["second time" if role == "note" and name in self._profile.dates else role]
-        if (logged := self._logged) < _MOST_LOGGED:
-            self._logged = logged + 1
-            log.log(level, "%sthe field %s %s", since, excerpt(name), said)
-
-    def _report_succession(self, field: Field, may_refuse: bool) -> None:
-        """Two values that follow each other are as likely a status as two units. More, or numbered ones, are units."""
-        if field.holds_numbered_names() or field.name in self._reported:
-            return
-        self._reported.add(field.name)
-        change = f"the field {excerpt(field.name)} changes and stays, with the values {excerpt(', '.join(field.words))}"
-        if may_refuse and len(field.words) == 2:
-            raise InputError(
-                f"{change}; if each names a series of its own, list the field under 'labels' (--label-fields),"
-                " and if it is a status of one series, under 'ignore' (--ignore)"
-            )
-        log.warning("%s, and each starts a new series; if it is a status, list it under 'ignore' (--ignore)", change)
-
-    def _warn_of_shared_times(self, split: Split) -> None:
-        if split.shared and not self._warned:
-            self._warned = True
-            first = datetime.fromtimestamp(split.times[np.argmax(split.steps == 0)], UTC)
-            log.warning(
-                "rows with the same labels share a time, as at %s, and are scored as one series;"
-                " if a field tells them apart, list it under 'labels' (--label-fields)",
-                first.isoformat().replace("+00:00", "Z"),
-            )
 
 
 def _is_unexpected(field: Field, role: Role) -> bool:

@@ -6,7 +6,6 @@ from streamod.core.arrays import Bytes, Ids, Indices
 from streamod.jit.compile import scanning_kernel, step
 from streamod.jit.words_kernel import byte, next_of
 
-CELL_END, ROW_END = 0x1F, 0x1E  # the ASCII separators, for kernels that write cells out for polars
 MOST_QUOTED_LINES = 20  # after these, an open quote is a mistake that costs its own line only
 FINE, BAD_QUOTE, TOO_FEW, TOO_MANY, _UNFINISHED = range(5)
 _QUOTE, _NEWLINE, _RETURN, _SPACE, _TAB = b'"\n\r \t'

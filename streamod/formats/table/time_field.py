@@ -35,7 +35,7 @@ def time_fields(
 
     A number is taken for a time only where another field is left to be the metric.
     """
-    has_company = has_metric or len(columns) > 1
+    has_other_field = has_metric or len(columns) > 1
     found = []
     for column in columns:
         rows = _sampled_rows(column, usable)
@@ -46,9 +46,9 @@ def time_fields(
         elif 2 * np.count_nonzero(is_number) <= len(rows):
             is_time = _are_dates([text for text in texts(column.cells, rows) if not is_missing(text)], options)
         elif timed_by is None:
-            is_time = has_company and _are_row_times(column.name, numbers[is_number], column is columns[0])
+            is_time = has_other_field and _are_row_times(column.name, numbers[is_number], column is columns[0])
         else:
-            is_time = has_company and _are_second_times(column.name, numbers, rows, timed_by, options)
+            is_time = has_other_field and _are_second_times(column.name, numbers, rows, timed_by, options)
         found += [column.name] if is_time else []
     return sorted(found, key=names_later_time)
 
@@ -121,7 +121,7 @@ def _are_dates(written: list[str], options: FieldOptions) -> bool:
     if 2 * sum(bool(_DATED.search(text)) and not looks_numeric(text) for text in written) <= len(written):
         return False
     times = TimeReader(options).parse(pl.Series(written))
-    return bool(np.mean(np.isfinite(times.earlier) | times.doubtful) > 0.5)
+    return bool(np.mean(np.isfinite(times.earlier) | times.ambiguous) > 0.5)
 
 
 def _are_recent(times: Floats) -> bool:

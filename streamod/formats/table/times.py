@@ -51,7 +51,7 @@ def _in_range(times: Floats) -> Floats:
 class Times(NamedTuple):
     earlier: Floats  # NaN where a cell is not a time
     later: Floats  # differs in the hour that daylight saving repeats
-    doubtful: Flags  # the day or the month could be first
+    ambiguous: Flags  # the day or the month could be first
 
 
 class TimeReader:
@@ -60,21 +60,21 @@ class TimeReader:
         self.learned = learned or Learned(date_order=options.date_order)
 
     def read(self, cells: Cells, place: Place) -> Floats:
-        """NaN where a cell is not a time. For callers with no use for `parse`'s finer points."""
+        """NaN where a cell is not a time. An ambiguous date is an error, and a repeated hour is its first pass."""
         times = self.parse(cells)
-        for doubt in self.learned.doubt("date_order", "the time", cells, times.doubtful, place):
-            raise InputError(doubt.describe(0))
+        for ambiguity in self.learned.ambiguities("date_order", "the time", cells, times.ambiguous, place):
+            raise InputError(ambiguity.describe(0))
         return times.earlier
 
     def parse(self, cells: Cells, name: str = "") -> Times:
-        doubtful = np.zeros(len(cells), bool)
+        ambiguous = np.zeros(len(cells), bool)
         if isinstance(cells, pl.Series) and cells.dtype.is_temporal():
-            return Times(*self._typed(cells), doubtful)
+            return Times(*self._typed(cells), ambiguous)
         numbers = plain_numbers(cells, self.learned.mark)
         if np.isnan(numbers).all():
-            times = Times(numbers, numbers.copy(), doubtful)
+            times = Times(numbers, numbers.copy(), ambiguous)
         else:
-            times = Times(*self._numeric(numbers, name), doubtful)
+            times = Times(*self._numeric(numbers, name), ambiguous)
         if np.isnan(times.earlier).any() and (cells.dtype == pl.String or self.learned.numeric_times == "compact"):
             self._read_text(Spans.of(cells), name, times)
         return times
@@ -117,12 +117,12 @@ class TimeReader:
             prints = fingerprints(Spans(cells.text, cells.bounds[rows]))
             is_new = np.append(True, prints[1:] != prints[:-1])
             read, spread = self._spelled(cells, rows[is_new], name), np.cumsum(is_new) - 1
-            times.earlier[rows], times.later[rows], times.doubtful[rows] = (each[spread] for each in read)
+            times.earlier[rows], times.later[rows], times.ambiguous[rows] = (each[spread] for each in read)
 
     def _spelled(self, cells: Spans, rows: Indices, name: str) -> Times:
         written = texts(cells, rows)
         dates = read_dates(written, self.learned)
-        times = Times(np.full(len(rows), np.nan), np.full(len(rows), np.nan), dates.doubtful)
+        times = Times(np.full(len(rows), np.nan), np.full(len(rows), np.nan), dates.ambiguous)
         wall = _in_range(dates.wall)
         for zone in dates.zones.filter(~np.isnan(wall)).unique():
             mine = (dates.zones == zone).to_numpy()

@@ -51,16 +51,18 @@ class FileReader:
             self.clock.next = first_second
             batches = self._read_parquet(settings) if self._is_parquet() else self._read_text(settings)
             for samples in islice(batches, passed_on, None):
-                if doubts := [each.describe for each in samples.rejections if isinstance(each.describe, Ambiguity)]:
+                if ambiguities := [
+                    each.describe for each in samples.rejections if isinstance(each.describe, Ambiguity)
+                ]:
                     break
                 passed_on += 1
                 yield samples
             else:
                 return
-            doubt = doubts[0]
-            if not (self.path.is_file() and any(doubt.answer for _ in batches)):
-                raise InputError(doubt(0))
-            settings = settings.model_copy(update={doubt.question: doubt.answer})
+            ambiguity = ambiguities[0]
+            if not (self.path.is_file() and any(ambiguity.answer for _ in batches)):
+                raise InputError(ambiguity(0))
+            settings = settings.model_copy(update={ambiguity.question: ambiguity.answer})
 
     def brief_previews(self) -> Iterator[Preview]:
         """Smaller than those for reading, since the previews of many files are held together."""
