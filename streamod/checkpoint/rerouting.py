@@ -26,7 +26,7 @@ def reroute(engine: Engine, transforms: Sequence[Description], checkpoint: Check
     before_transforms = checkpoint.facts["engine"]["transforms"]
     kept = _kept_transforms(engine, before_transforms, transforms, checkpoint)
     restore_stores(kept, checkpoint)
-    parts = [each for each in kept.values() if isinstance(each, Reroutable)]
+    parts: list[Reroutable] = [each for each in kept.values() if isinstance(each, Reroutable)]
     parts += [detector.router for detector in engine.detectors]
     for part in parts:
         part.detach()

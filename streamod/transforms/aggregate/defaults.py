@@ -61,7 +61,7 @@ class DefaultAggregateSettings(TransformSettings):
         """`listed_labels` are those that the config's sources and detectors name."""
         aggregates = [each for each in transforms if isinstance(each, AggregateSettings)]
         asked = frozenset(label for each in aggregates for label in each.asked_labels())
-        return cls.model_construct(aggregates=aggregates, dropped_labels=asked - {*listed_labels, STATUS_CLASS})
+        return cls(aggregates=aggregates, dropped_labels=asked - {*listed_labels, STATUS_CLASS})
 
     def build(self) -> Transform:
         return DefaultAggregates(self)
