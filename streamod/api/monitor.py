@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from streamod.api.held_rows import HeldRows
 from streamod.api.keys import config_of, field_name, field_options, split_keys
 from streamod.api.label_columns import LabelColumns
 from streamod.api.ordering import Block, in_time_order
@@ -33,7 +34,6 @@ from streamod.runtime.assembly import build_engine
 DetectorBlock = str | Mapping[str, Any] | None
 _UNWARNED_REASONS = ("missing_value", "repeated")  # counted, but worth no warning
 _ROWS_TO_JUDGE_BY = 50  # a feature that none of so many rows held is likely misspelled
-_NO_ROWS = pd.DataFrame()
 
 
 class Update(NamedTuple):
@@ -64,7 +64,8 @@ class Monitor:
         (runner,) = self._engine.detectors
         assert isinstance(runner, DetectorRunner)
         self._runner, self._origins = runner, Origins(self._engine, runner)
-        self._screen, self._held = TableScreen(self._engine), _NO_ROWS
+        self._screen = TableScreen(self._engine)
+        self._held: HeldRows | None = None
         self._rows_given, self._series_checked = 0, 1
         self._labels = LabelColumns(runner.settings.name)
         if history is not None:
@@ -86,11 +87,11 @@ class Monitor:
         return self._screen_and_score(pd.DataFrame(), is_last=True)
 
     def _screen_and_score(self, frame: pd.DataFrame, is_last: bool) -> Update:
-        if carried := len(self._held):
-            frame = pd.concat([self._held, frame]) if len(frame) else self._held
-        samples = self._reader.read(frame)
+        samples, carried = self._reader.read(frame), self._held.count if self._held else 0
+        if self._held:
+            frame, samples = self._held.before(frame, samples)
         blocks, held = self._screen.screen(samples, list(self._blocks(samples)), carried, is_last)
-        self._held = frame.iloc[held] if len(held) else _NO_ROWS
+        self._held = HeldRows(frame, samples, held) if len(held) else None
         return self._score(frame, blocks, is_last, carried)
 
     def _blocks(self, samples: Samples) -> Iterator[Block]:

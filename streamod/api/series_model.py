@@ -57,7 +57,7 @@ class SeriesModel:
 
     def _put(self, index: int, row: Row, time: float) -> float:
         self._rows.times[index] = time = self._next_time if isnan(time) else float(time)
-        pack_into(self._layout, self._rows.values, 8 * self._width * index, *row)
+        pack_into(self._layout, self._rows.values.data, 8 * self._width * index, *row)
         return time
 
     def _only(self, index: int) -> Rows:

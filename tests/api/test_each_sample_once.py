@@ -75,12 +75,13 @@ def in_tables(frame, size):
 @pytest.mark.parametrize("size", [3, 50])
 @pytest.mark.parametrize("lead", ["1D", "365D"])
 @pytest.mark.parametrize("minutes", [[100], [99], [100, 101, 102]])
-def test_rows_dated_ahead_are_the_only_ones_skipped(keys, size, lead, minutes):
+def test_rows_dated_ahead_are_the_only_ones_skipped(keys, size, lead, minutes, caplog):
     frame = wide().assign(host="a")
     wrong = frame.index.isin(frame.index[minutes])
     misdated = frame.set_axis(frame.index.where(~wrong, frame.index + pd.Timedelta(lead)))
     with pytest.warns(UserWarning, match="is dated far ahead"):
         assert outcome(in_tables(misdated, size), **keys) == outcome([frame[~wrong]], **keys)
+    assert "share a time" not in caplog.text
 
 
 def test_a_misdated_row_that_every_query_returns_is_never_scored():
@@ -140,3 +141,12 @@ def test_a_pickled_monitor_takes_new_series():
     monitor.update(pd.concat(hosts[:100]))
     copy, later = pickle.loads(pickle.dumps(monitor)), pd.concat(hosts[100:])
     assert_frame_equal(copy.update(later).scores, monitor.update(later).scores)
+
+
+def test_a_waiting_row_survives_tables_of_other_metrics():
+    cpu, monitor = wide().cpu[:100], Monitor("zscore")
+    after_gap = pd.Series([20.0], [cpu.index[-1] + pd.Timedelta("3h")], name="cpu")
+    assert np.isnan(monitor.update(pd.concat([cpu, after_gap])).scores.score.iloc[-1])
+    assert set(monitor.update(cpu.rename("disk")).scores.name) == {"disk"}
+    (row,) = monitor.finish().scores.itertuples()
+    assert (row.Index, row.name, row.score > 0, monitor.rejected) == (after_gap.index[0], "cpu", True, {})

@@ -1,7 +1,7 @@
 """The density of a Gaussian that is fitted as the rows arrive."""
 
 import math
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
@@ -92,8 +92,8 @@ class GaussianModel(Model):
 
     def _run_plain(self, rows: Rows) -> Scores:
         scores = Scores.blank(rows)
-        state = self.state["moments"], self.state["factors"]
-        score_and_learn(*rows, *state, *self._rule, *self._scratch, *scores[:3])
+        arguments: tuple[Any, ...] = (*rows, self.state["moments"], self.state["factors"], *self._rule, *self._scratch)
+        score_and_learn(*arguments + scores[:3])
         return scores
 
     def _run_transformed(self, rows: Rows) -> Scores:
