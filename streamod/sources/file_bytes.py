@@ -76,10 +76,16 @@ def utf8_blocks(
                 raise InputError(f"{path} is {advice}")
         encoding = encoding or guess_encoding(first[:_SURVEYED_BYTES])
         try:
-            for text in codecs.iterdecode(chain([first], blocks), encoding, KEEP_BYTES):
-                yield from _pieces(text.encode(errors=KEEP_BYTES))
+            for text in _as_utf8(chain([first], blocks), encoding):
+                yield from _pieces(text)
         except UnicodeError as error:  # such as UTF-16 that does not say its byte order
             raise InputError(f"{path} is not {encoding}: {error}") from None
+
+
+def _as_utf8(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    if encoding == "utf-8":  # a byte that does not fit is escaped when its line is decoded
+        return blocks
+    return (text.encode(errors=KEEP_BYTES) for text in codecs.iterdecode(blocks, encoding, KEEP_BYTES))
 
 
 def _starts_with(path: Path, magic: bytes) -> bool:

@@ -44,7 +44,7 @@ def scan_pairs(
                 kinds = np.zeros((len(names), len(firsts) - 1), np.uint8)
                 bounds = np.zeros((*kinds.shape, 2), np.int32)
                 kernel.tabulate(tokens, firsts, len(block.data), kinds, bounds)
-                is_used = kinds.any(axis=1)
+                is_used = kinds.max(axis=1)
                 columns = [(names[index], kinds[index], bounds[index]) for index in order if is_used[index]]
                 yield Pairs(
                     text, columns, np.diff(firsts) > 0, block.place_of(first + start + np.arange(kinds.shape[1]))

@@ -56,6 +56,11 @@ def test_encodings_with_or_without_gzip(save, encoding, pack):
     assert read(save(pack(text.encode(encoding)), "DATA.CSV.gz")).samples == SAMPLES + SAMPLES[1:] * 200
 
 
+def test_a_file_that_begins_with_plain_letters_is_utf8(save):
+    text = "time,host,cpu\n" + f"{START - 1},a,1\n" * 5000 + TEXT.partition("\n")[2]
+    assert read(save(text), labels=["host"]).samples[-2:] == SAMPLES
+
+
 def test_a_short_file_of_signs_is_still_utf8(save):
     assert read(save("cpu\n−3.25\n1\n")).samples == [("cpu", 0, -3.25), ("cpu", 1, 1)]
 
