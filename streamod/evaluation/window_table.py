@@ -15,6 +15,7 @@ import polars as pl
 from streamod.core.errors import ConfigError, InputError
 from streamod.core.text import excerpt
 from streamod.formats.csv.layout import MOST_TITLE_LINES, SEPARATORS
+from streamod.formats.encoding import KEEP_BYTES
 from streamod.formats.table.cells import texts, tidy
 from streamod.formats.table.columns import LABEL_OBJECTS, TIME_FIELDS
 from streamod.sources.file_bytes import starts_as_parquet, utf8_blocks
@@ -59,7 +60,7 @@ def _text(path: Path) -> str:
         data += block
         if len(data) > MAX_BYTES:
             raise _too_large(path)
-    return data.decode("utf-8-sig", errors="replace")
+    return data.decode("utf-8-sig", errors=KEEP_BYTES)
 
 
 def _too_large(path: Path) -> ConfigError:

@@ -84,7 +84,7 @@ class Pipeline:
         try:
             self._intake.restore(saved.facts["sources"])
             self._sinks.restore(saved.facts["sinks"])
-            self._sinks.backlog.restore(saved.facts.get("backlog", {}))
+            self._sinks.backlog.restore(saved.facts["backlog"])
             report = self._resume(saved, [name for name, source in saved.facts["sources"].items() if source["misses"]])
         except (LookupError, TypeError, ValueError) as error:
             raise StreamodError(
