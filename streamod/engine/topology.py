@@ -37,8 +37,9 @@ class Topology(Stage):
         self._aggregators = {at: each for at, each in enumerate(transforms) if isinstance(each, Aggregator)}
         # A million series have only a handful of distinct metadata and routes.
         self._cached_route = cache(partial(route, self._roles))
-        self._aggregators_for = cache(self._find_aggregators)
+        self._longest_route = cache(self._find_longest_route)
         self._audience = cache(self._find_audience)
+        self._projects = any(not each.takes_only_events for each in self._aggregators.values())
         self._metadata_shown = {NO_METADATA}
         self._warned = False
         self.table = SeriesTable(self, limits, forget, self._projection)
@@ -58,7 +59,8 @@ class Topology(Stage):
         ids, series, keys = new_series[:3]
         # Stages know a series by its name and labels alone.
         keys = [Series.key(each) if has_metadata(key) else key for each, key in zip(series, keys, strict=True)]
-        routes = list(map(self._route_once, series, ids.tolist()))
+        routes = list(map(self._route, series))
+        self._drop_duplicates(new_series, routes)
         for position, stage in enumerate(self._stages):
             chosen = [i for i, each in enumerate(routes) if position in each]
             own_series, own_keys, at = [series[i] for i in chosen], [keys[i] for i in chosen], np.array(chosen, int)
@@ -98,32 +100,35 @@ class Topology(Stage):
         return ids
 
     def _route(self, series: Series) -> Route:
-        metadata, consumers = series.metadata, list[int]()
-        for position in self._aggregators_for(metadata):
-            if self._aggregators[position].consumes(series) is not None:
-                consumers.append(position)
-        return self._cached_route(metadata, tuple(consumers))
-
-    def _route_once(self, series: Series, own_id: int) -> Route:
-        """Its route, but without the detectors if they already see another series of this name and labels."""
-        positions, shown = self._route(series), self.table.state["shown"]
-        if not (audience := self._audience(positions)):
+        positions, aggregators = self._longest_route(series.metadata)
+        if not aggregators:
             return positions
-        own = NO_METADATA if series.metadata.traits else series.metadata
-        self._metadata_shown.add(own)
-        for other in self._metadata_shown:
-            found = None if other == own else self.table.ids.find(with_metadata(*series, other).key())
-            if found is not None and shown[found] & audience:
-                if not (self._warned or own.heartbeat):
-                    self._warned = True
-                    log.warning("two inputs or transforms give %s; only the first is scored", printable(str(series)))
-                return tuple(position for position in positions if position < len(self._transforms))
-        shown[own_id] = audience
-        return positions
+        consumers = [at for at in aggregators if self._aggregators[at].consumes(series) is not None]
+        return self._cached_route(series.metadata, tuple(consumers))
 
-    def _find_aggregators(self, metadata: SeriesMetadata) -> list[int]:
-        """Those that a series with this metadata may reach."""
-        return [position for position in route(self._roles, metadata) if position in self._aggregators]
+    def _drop_duplicates(self, new_series: NewSeries, routes: list[Route]) -> None:
+        """Takes the detectors off the route of each series whose name and labels they already see in another."""
+        shown, audiences = self.table.state["shown"], list(map(self._audience, routes))
+        seen = {series.metadata for series, audience in zip(new_series.series, audiences, strict=True) if audience}
+        self._metadata_shown |= {metadata._replace(traits=0) for metadata in seen}
+        if len(self._metadata_shown) == 1:  # without metadata, equal names and labels are one series
+            shown[new_series.ids] = audiences
+            return
+        for i, (series, audience) in enumerate(zip(new_series.series, audiences, strict=True)):
+            others = self._metadata_shown - {series.metadata._replace(traits=0)} if audience else ()
+            found = (self.table.ids.find(with_metadata(*series, other).key()) for other in others)
+            if not any(each is not None and shown[each] & audience for each in found):
+                shown[new_series.ids[i]] |= audience
+                continue
+            routes[i] = tuple(position for position in routes[i] if position < len(self._transforms))
+            if not (self._warned or series.metadata.heartbeat):
+                self._warned = True
+                log.warning("two inputs or transforms give %s; only the first is scored", printable(str(series)))
+
+    def _find_longest_route(self, metadata: SeriesMetadata) -> tuple[Route, list[int]]:
+        """The route of a series that no transform consumes, and the aggregators on it."""
+        positions = route(self._roles, metadata)
+        return positions, [position for position in positions if position in self._aggregators]
 
     def _find_audience(self, positions: Route) -> int:
         detectors = [self._roles[position] for position in positions if self._roles[position].is_detector]
@@ -134,8 +139,7 @@ class Topology(Stage):
 
         An exported series stays whole, since the intake keeps a clock for it.
         """
-        metadata = series.metadata
-        if not self._aggregators_for(NO_METADATA) or metadata.traits or metadata.origin:
+        if not self._projects or (metadata := series.metadata).traits or metadata.origin:
             return series
         consumed_as: list[str | None] = [None] * len(self._transforms)
         needed = {STATUS_CLASS} if metadata.event else set()
