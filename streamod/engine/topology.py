@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,7 +18,18 @@ from streamod.engine.routing import Route, StageRole, route
 from streamod.engine.series_table import SeriesTable
 
 _SILENCE_DETECTORS, _OTHER_DETECTORS = 1, 2  # bits of the table's `shown`: which detectors see a series
+Key, Value = TypeVar("Key"), TypeVar("Value")
 log = logging.getLogger(__name__)
+
+
+class _Cache(dict[Key, Value]):
+    """Unlike `functools.cache`, this can be pickled along with a `Monitor`."""
+
+    def __init__(self, compute: Callable[[Key], Value]) -> None:
+        self._compute = compute
+
+    def __missing__(self, key: Key) -> Value:
+        return self.setdefault(key, self._compute(key))
 
 
 class Topology(Stage):
@@ -36,9 +47,8 @@ class Topology(Stage):
         self._roles = list(map(_role_of, self._stages))
         self._aggregators = {at: each for at, each in enumerate(transforms) if isinstance(each, Aggregator)}
         # A million series have only a handful of distinct metadata and routes.
-        self._cached_route = cache(partial(route, self._roles))
-        self._longest_route = cache(self._find_longest_route)
-        self._audience = cache(self._find_audience)
+        self._longest_route = _Cache(self._find_longest_route)
+        self._audience = _Cache(self._find_audience)
         self._projects = any(not each.takes_only_events for each in self._aggregators.values())
         self._metadata_shown = {NO_METADATA}
         self._warned = False
@@ -100,15 +110,15 @@ class Topology(Stage):
         return ids
 
     def _route(self, series: Series) -> Route:
-        positions, aggregators = self._longest_route(series.metadata)
+        positions, aggregators = self._longest_route[series.metadata]
         if not aggregators:
             return positions
         consumers = [at for at in aggregators if self._aggregators[at].consumes(series) is not None]
-        return self._cached_route(series.metadata, tuple(consumers))
+        return route(self._roles, series.metadata, consumers) if consumers else positions
 
     def _drop_duplicates(self, new_series: NewSeries, routes: list[Route]) -> None:
         """Takes the detectors off the route of each series whose name and labels they already see in another."""
-        shown, audiences = self.table.state["shown"], list(map(self._audience, routes))
+        shown, audiences = self.table.state["shown"], [self._audience[each] for each in routes]
         seen = {series.metadata for series, audience in zip(new_series.series, audiences, strict=True) if audience}
         self._metadata_shown |= {metadata._replace(traits=0) for metadata in seen}
         if len(self._metadata_shown) == 1:  # without metadata, equal names and labels are one series
