@@ -18,7 +18,8 @@ from streamod.engine.routing import Route, StageRole, route
 from streamod.engine.series_table import SeriesTable
 
 _SILENCE_DETECTORS, _OTHER_DETECTORS = 1, 2  # bits of the table's `shown`: which detectors see a series
-Key, Value = TypeVar("Key"), TypeVar("Value")
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 log = logging.getLogger(__name__)
 
 
