@@ -1,0 +1,1 @@
+"""Turns incidents into problems: those that belong together, once they are worth attention."""

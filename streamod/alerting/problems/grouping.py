@@ -1,0 +1,69 @@
+"""Whether an incident belongs to an open problem."""
+
+from itertools import islice
+
+from streamod.alerting.problems.budget import STRONG
+from streamod.alerting.problems.members import Member
+from streamod.alerting.problems.open_problem import OpenProblem
+from streamod.core.targets import Target
+
+# Seconds between two onsets within which they are one problem:
+TOGETHER = 150.0  # for any two series
+RELATED = 330.0  # for those that share a label, have moved together before, or report only every few minutes
+SAME_PLACE = 900.0  # for those of one service or host
+LONGEST_SPREAD = 3600.0  # after this, a fault that keeps spreading is a new problem
+_COMPARABLE = 1 / 3  # of a new anomaly's weight; a lighter one does not keep its place from having recovered
+_MEMBERS_ASKED = 100
+_MOST_PAIRS, _MOST_PAIRED_PLACES = 10_000, 100
+
+
+def is_simultaneous(member: Member, problem: OpenProblem) -> bool:
+    window = RELATED if member.interval > TOGETHER else TOGETHER
+    return problem.onset - window <= member.onset <= min(problem.spread_at + window, problem.onset + LONGEST_SPREAD)
+
+
+def has_relapsed(member: Member, problem: OpenProblem) -> bool:
+    """Whether its place had recovered before this began. A flapping fault may do so only once."""
+    if problem.is_relapse or member.weight < STRONG or member.at_once or member.place not in problem.places:
+        return False
+    before = member.onset - TOGETHER
+    return before > problem.spread_at and not any(
+        (
+            other.peak >= _COMPARABLE * member.weight
+            and (other.back_at > before or (other.away and other.onset < before))
+        )
+        for other in islice(problem.places[member.place].members.values(), _MEMBERS_ASKED)
+    )
+
+
+class Relations:
+    """Which places have moved together before."""
+
+    def __init__(self) -> None:
+        self.pairs: dict[tuple[Target, ...], None] = {}  # the latest last
+
+    def belongs(self, member: Member, problem: OpenProblem) -> bool:
+        """For an incident that is worth attention by itself."""
+        if is_simultaneous(member, problem):
+            return True
+        if has_relapsed(member, problem) or member.onset > problem.onset + LONGEST_SPREAD:
+            return False
+        if (place := problem.places.get(member.place)) and abs(member.onset - place.last_onset) <= SAME_PLACE:
+            return True
+        if abs(member.onset - problem.onset) > RELATED:
+            return False
+        shared = member.alert.series.labels.items() & problem.lead.alert.series.labels.items()
+        return bool(shared.difference(problem.group)) or _pair(member, problem) in self.pairs
+
+    def note(self, member: Member, problem: OpenProblem) -> None:
+        """It was worth attention while the problem was open, whether or not it joined."""
+        near = abs(member.onset - problem.onset) <= RELATED
+        if near and member.place != problem.lead.place and len(problem.places) <= _MOST_PAIRED_PLACES:
+            pair = _pair(member, problem)
+            self.pairs[pair] = self.pairs.pop(pair, None)
+            if len(self.pairs) > _MOST_PAIRS:
+                del self.pairs[next(iter(self.pairs))]
+
+
+def _pair(member: Member, problem: OpenProblem) -> tuple[Target, ...]:
+    return tuple(sorted((member.place, problem.lead.place)))

@@ -1,0 +1,91 @@
+"""An incident as the problems stage knows it."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from streamod.alerting.problems.budget import STRONG
+from streamod.alerting.problems.places import place_of
+from streamod.alerting.problems.rounds import Subject
+from streamod.core.alert import Alert
+from streamod.core.evidence import Excursion
+from streamod.core.targets import Target
+
+Group = tuple[tuple[str, str], ...]  # the labels in which the incidents of one problem are equal
+
+_MOST_SIZE, _MOST_BLIP_SIZE = 100.0, 4.0  # beyond these, a larger distance says little more
+
+
+@dataclass(slots=True, eq=False)
+class Member:
+    subject: Subject
+    alert: Alert  # its latest line
+    group: Group
+    at_once: bool  # whether the user chose its threshold
+    onset: float
+    time: float  # of its latest evidence
+    summary: str  # of its last line that told of a sample
+    weight: float = 0.0  # the highest since the onset
+    peak: float = 0.0  # and since it joined its problem
+    interval: float = 0.0
+    lasting: bool = False
+    outage: bool = False
+    away: bool = False  # whether it is in a lasting excursion
+    back_at: float = -math.inf  # when the last one ended
+    numbers: tuple[float, ...] = ()  # the value, the expected value and the band that best show its anomaly
+    problem: str = ""
+    place: Target = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.place = place_of(self.alert.series)
+        if self.alert.about_silence:
+            self.weight, self.lasting, self.away = STRONG, True, self.is_open
+
+    @property
+    def is_open(self) -> bool:
+        return self.alert.change != "resolved"
+
+    def follow(self, alert: Alert) -> None:
+        self.alert = alert
+        if not self.is_open:
+            self._come_back(alert.time)
+        elif alert.change != "updated":
+            self.summary = alert.summary
+
+    def take(self, excursion: Excursion, usual_share: float, is_outage: bool) -> None:
+        """`usual_share` is how much of its distance is usual for its metric."""
+        if not excursion.size:
+            self._come_back(excursion.time)
+            return
+        most = _MOST_SIZE if excursion.lasting else _MOST_BLIP_SIZE
+        weight = excursion.duration / (1 / excursion.size + usual_share + 1 / most)
+        is_outside = excursion.value < excursion.lower or excursion.value > excursion.upper
+        if is_outside and (excursion.lasting or not self.lasting):
+            self.numbers = excursion[-4:]
+        self.weight = max(weight, self.weight) if excursion.onset == self.onset else weight
+        self.onset, self.interval, self.outage = excursion.onset, excursion.interval, is_outage
+        self.away, self.lasting = excursion.lasting, self.lasting or excursion.lasting
+
+    def current(self) -> Alert:
+        """A copy of its line, with the latest numbers that were anomalous."""
+        if not self.numbers:
+            return replace(self.alert)
+        value, expected, lower, upper = self.numbers
+        return replace(self.alert, value=value, expected=expected, lower=lower, upper=upper)
+
+    def as_superseded(self) -> "Member":
+        return replace(self, alert=replace(self.alert, change="resolved", resolution="superseded"), away=False)
+
+    def save(self) -> list[Any]:
+        return [self.alert.save(), self.group, *(getattr(self, name) for name in _SAVED)]
+
+    @classmethod
+    def restore(cls, saved: list[Any]) -> "Member":
+        alert, group = Alert.restore(saved[0]), tuple(map(tuple, saved[1]))
+        return cls((alert.detector, alert.series.key()), alert, group, *saved[2:])
+
+    def _come_back(self, time: float) -> None:
+        self.back_at, self.away, self.outage = time if self.away else self.back_at, False, False
+
+
+_SAVED = list(Member.__dataclass_fields__)[3:-1]

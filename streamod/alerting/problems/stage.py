@@ -1,0 +1,243 @@
+"""The half of the problems stage that sees the whole fleet, through its alerts and evidence alone."""
+
+import math
+from collections.abc import Collection, Iterable
+from hashlib import blake2b
+from typing import Any
+
+from streamod.alerting.problems.budget import Budget
+from streamod.alerting.problems.habits import Habits
+from streamod.alerting.problems.agreement import MOST_AGREEMENT, Agreement
+from streamod.alerting.problems.grouping import Relations, has_relapsed, is_simultaneous
+from streamod.alerting.problems.members import Group, Member
+from streamod.alerting.problems.open_problem import OpenProblem
+from streamod.alerting.problems.rounds import Round, Rounds, Subject
+from streamod.alerting.problems.settings import ProblemSettings
+from streamod.alerting.problems.wording import problem_line
+from streamod.core.alert import Alert, Change, format_time
+from streamod.core.arrays import Floats
+from streamod.core.evidence import Excursion, SeriesCount
+from streamod.core.problem import Problem
+from streamod.core.report import Report
+
+_FOLLOWER = 1.0  # the weight with which an incident elsewhere joins a problem that began at the same time
+_TENFOLD = 10.0
+_HABITUAL = 0.5  # of its distance; if that much is usual for its metric, it is common
+_MOST_JOINABLE = 32  # open problems of one group, the latest
+
+
+class Problems:
+    """Each method adds the lines that are due to the report. Without settings, it does nothing."""
+
+    def __init__(self, settings: ProblemSettings | None, budgeted: Collection[str]) -> None:
+        """`budgeted` names the detectors that choose their own thresholds."""
+        self._enabled = settings is not None
+        self._settings = settings or ProblemSettings()
+        self._budgeted = budgeted
+        self._rounds, self._budget, self._habits = Rounds(), Budget(self._settings.per_day), Habits()
+        self._agreement, self._relations = Agreement(), Relations()
+        self._incidents: dict[Subject, Member] = {}  # all that are open
+        self._open: dict[str, OpenProblem] = {}
+        self._joinable: dict[Group, list[OpenProblem]] = {}
+        self._changed: dict[OpenProblem, list[Member]] = {}  # in this round
+
+    def take(self, report: Report, now: float | None = None, times: Floats | None = None) -> None:
+        """Reads its `alerts` and `evidence`. A live run gives the wall clock, and the times of the batch's samples."""
+        if self._enabled:
+            evidence, report.evidence = [*report.alerts, *report.evidence], []
+            self._form(self._rounds.add(evidence, now, times), report)
+
+    def tick(self, report: Report, now: float) -> None:
+        self.take(report, now)
+        self._form(self._rounds.due(now), report)
+
+    def finish(self, report: Report) -> None:
+        """No evidence is to come that is older than this report's."""
+        self.take(report)
+        self._form(self._rounds.flush(), report)
+
+    def open_problems(self) -> list[Problem]:
+        """A firing line for each, for a sink that was not there when it began."""
+        return [problem_line(problem, "started") for problem in self._open.values()]
+
+    def open_members(self) -> list[tuple[str, str]]:
+        """The ids of the open problems, each with that of an incident which it holds."""
+        return [(problem.id, member.alert.id) for problem in self._open.values() for member in problem.members()]
+
+    def save(self) -> dict[str, Any]:
+        return {
+            "rounds": self._rounds.save(),
+            "budget": self._budget.save(),
+            "habits": self._habits.save(),
+            "pairs": list(self._relations.pairs),
+            "held_back": [member.save() for member in self._incidents.values() if not member.problem],
+            "open": [problem.save() for problem in self._open.values()],
+            "joinable": [problem.id for problems in self._joinable.values() for problem in problems],
+        }
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self._rounds.restore(saved["rounds"])
+        self._budget.restore(saved["budget"])
+        self._habits.restore(saved["habits"])
+        self._relations.pairs = {tuple(tuple(map(tuple, place)) for place in pair): None for pair in saved["pairs"]}
+        self._open = {each["id"]: OpenProblem.restore(each) for each in saved["open"]}
+        for problem in map(self._open.__getitem__, saved["joinable"]):
+            self._joinable.setdefault(problem.group, []).append(problem)
+        members = [member for problem in self._open.values() for member in problem.members() if member.is_open]
+        for member in [*members, *map(Member.restore, saved["held_back"])]:
+            self._incidents[member.subject] = member
+            self._agreement.put(member)
+
+    def recount(self, series: int) -> None:
+        """After a restore: how many series the budgeted detectors still have."""
+        self._budget.series = series - self._rounds.series_change()
+
+    def _form(self, rounds: Iterable[Round], report: Report) -> None:
+        for pieces in rounds:
+            touched: dict[Member, None] = {}
+            for subject, evidence in pieces:
+                if isinstance(evidence, SeriesCount):
+                    self._budget.series += evidence.change
+                    self._budget.since = min(self._budget.since, evidence.time if evidence.change > 0 else math.inf)
+                elif member := self._apply(subject, evidence, report):
+                    member.time, touched[member] = max(member.time, evidence.time), None
+            self._place_all(touched, report)
+            for problem, members in self._changed.items():
+                self._tell(problem, members, report)
+            self._changed = {}
+
+    def _apply(self, subject: Subject, evidence: Alert | Excursion, report: Report) -> Member | None:
+        member = self._incidents.get(subject)
+        if isinstance(evidence, Excursion):
+            if member:
+                self._weigh(member, evidence)
+        elif member is None:
+            if evidence.change != "resolved":
+                member = self._incidents[subject] = self._new_member(subject, evidence)
+                self._agreement.put(member)
+        elif evidence.resolution != "superseded":  # the incident that follows at once takes its place
+            is_new = evidence.starts_at != member.alert.starts_at
+            member.follow(evidence)
+            if is_new and member.problem:
+                self._open[member.problem].count(member)
+                report.joined.append((member.problem, evidence.id))
+            if not member.is_open:
+                self._end(member)
+        return member
+
+    def _weigh(self, member: Member, excursion: Excursion) -> None:
+        share = self._habits.usual_share(member.alert.series.name, excursion, self._budget.since)
+        member.take(excursion, share, excursion.sustained > 0 and self._is_plain_outage(excursion, share))
+        self._agreement.put(member)
+
+    def _is_plain_outage(self, excursion: Excursion, usual_share: float) -> bool:
+        """A collapse is one at once. A lesser change, or one that is common in this fleet, must last longer."""
+        value, expected = excursion.value, excursion.expected
+        is_unusual = self._budget.outlasts_usual(excursion.time, not value <= expected, excursion.sustained)
+        if usual_share >= _HABITUAL or expected < value < _TENFOLD * expected:
+            return is_unusual and excursion.sustained > 1
+        return is_unusual or _TENFOLD * abs(value) <= expected
+
+    def _new_member(self, subject: Subject, alert: Alert) -> Member:
+        group = tuple(sorted(alert.added_labels.items()))
+        group += tuple((label, alert.labels.get(label, "")) for label in self._settings.group_by)
+        at_once = alert.about_silence or alert.detector not in self._budgeted
+        return Member(subject, alert, group, at_once, alert.starts_at, alert.time, alert.summary)
+
+    def _end(self, member: Member) -> None:
+        del self._incidents[member.subject]
+        self._agreement.remove(member)
+        if member.problem:
+            self._open[member.problem].open_count -= 1
+
+    def _place_all(self, members: Iterable[Member], report: Report) -> None:
+        """The heaviest first, so that the others find the problem that they belong to."""
+        budget, floor, is_idle = self._budget, self._budget.floor, self._budget.is_idle
+        weighed = [(self._joint_weight(member, floor), member) for member in members]
+        for weight, member in sorted(weighed, key=lambda pair: -pair[0]):
+            is_worthy, problem = member.at_once or member.outage or is_idle, self._open.get(member.problem)
+            if weight >= floor and not member.at_once and member.is_open:
+                is_worthy |= budget.clears_bar(member.time, weight)
+                if not problem or is_simultaneous(member, problem):
+                    budget.note(member.onset, weight)
+            if problem:
+                self._review(member, problem, is_worthy, report)
+            elif is_worthy:
+                self._admit(member, report)
+            elif member.is_open:
+                self._attach(member, weight, report)
+            if problem := self._open.get(member.problem):
+                problem.weight = max(problem.weight, weight)
+
+    def _joint_weight(self, member: Member, floor: float) -> float:
+        """Agreement is worked out only where it can matter."""
+        is_faint = MOST_AGREEMENT * member.weight < (min(floor, _FOLLOWER) if self._joinable else floor)
+        if is_faint or (member.problem and member is not self._open[member.problem].lead):
+            return member.weight
+        return self._agreement.weigh(member, self._budget.series)
+
+    def _review(self, member: Member, problem: OpenProblem, is_worthy: bool, report: Report) -> None:
+        if is_worthy and member.is_open and not self._budget.is_idle and has_relapsed(member, problem):
+            problem.hand_on(member)
+            self._changed.setdefault(problem, [])
+            self._admit(member, report)
+        else:
+            problem.update(member)
+            self._changed.setdefault(problem, []).append(member)
+
+    def _admit(self, member: Member, report: Report) -> None:
+        others = self._joinable.get(member.group, [])[::-1]
+        problem = next((each for each in others if self._relations.belongs(member, each)), None)
+        for other in others:
+            self._relations.note(member, other)
+        problem = problem or self._begin(member, any(has_relapsed(member, other) for other in others))
+        is_first_here = member.place not in problem.places
+        self._join(member, problem, report)
+        place = problem.places[member.place]
+        place.last_onset = max(place.last_onset, member.onset)
+        if member.alert.series.name == problem.lead.alert.series.name and is_simultaneous(member, problem):
+            problem.spread_at = max(problem.spread_at, member.onset)
+        for neighbour in self._agreement.neighbours(member) if is_first_here else ():
+            if not neighbour.problem:
+                self._join(neighbour, problem, report)
+
+    def _attach(self, member: Member, weight: float, report: Report) -> None:
+        for problem in reversed(self._joinable.get(member.group, ())):
+            if (weight >= _FOLLOWER or member.place in problem.places) and is_simultaneous(member, problem):
+                self._join(member, problem, report)
+                return
+
+    def _begin(self, member: Member, is_relapse: bool) -> OpenProblem:
+        id_ = blake2b(f"problem\n{member.alert.id}\n{format_time(member.onset)}".encode(), digest_size=8).hexdigest()
+        problem = OpenProblem(
+            id_, member.group, member.onset, member.onset, member.onset, member.alert.labels, is_relapse
+        )
+        problem.lead, self._open[id_] = member, problem
+        self._joinable[member.group] = [*self._joinable.get(member.group, [])[1 - _MOST_JOINABLE :], problem]
+        return problem
+
+    def _join(self, member: Member, problem: OpenProblem, report: Report) -> None:
+        problem.add(member)
+        self._changed.setdefault(problem, []).append(member)
+        report.joined.append((problem.id, member.alert.id))
+
+    def _tell(self, problem: OpenProblem, changed: list[Member], report: Report) -> None:
+        change: Change | None = None
+        has_new_lead = not problem.told or problem.reconsider(changed)
+        if not problem.told:
+            problem.starts_at = min(member.onset for member in changed)
+            change, problem.opening_labels = "started", problem.common_labels
+        elif problem.open_count and problem.critical and problem.told != "critical":
+            change = "escalated"
+        elif has_new_lead:
+            change = "updated"
+        if change:
+            if has_new_lead or not problem.lead.is_open:
+                problem.choose_lead()
+            report.problems.append(line := problem_line(problem, change))
+            problem.told = line.severity
+        if not problem.open_count:
+            report.problems.append(problem_line(problem, "resolved"))
+            del self._open[problem.id]
+            if others := [each for each in self._joinable.pop(problem.group, ()) if each is not problem]:
+                self._joinable[problem.group] = others

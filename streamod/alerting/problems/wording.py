@@ -1,0 +1,116 @@
+"""A problem's lines, and their summaries."""
+
+from collections import Counter
+from dataclasses import fields, replace
+
+from streamod.alerting.problems.members import Member
+from streamod.alerting.problems.open_problem import OpenProblem
+from streamod.alerting.summary import summarise
+from streamod.core.alert import Alert, Change, Resolution, format_time
+from streamod.core.durations import format_duration
+from streamod.core.problem import Problem, Suspect
+from streamod.core.series import Series
+from streamod.core.text import plural
+
+_NAMED_PLACES = 3
+_PLACE_NOUNS = {"service": "service", "app": "service", "workload": "workload", "host": "host", "instance": "instance"}
+_ENDINGS: dict[Resolution, str] = {  # the first that any incident has is the problem's
+    "accepted": "stayed away and became the new baseline",
+    "stale": "stopped reporting",
+    "config": "ended with a change of config",
+    "expected": "had been expected",
+    "superseded": "went on in a new problem",
+    "recovered": "recovered",
+}
+_ALERT_FIELDS = [field.name for field in fields(Alert)]
+
+
+def problem_line(problem: OpenProblem, change: Change) -> Problem:
+    suspects = problem.suspects()
+    first = problem.lead.alert if change == "resolved" else problem.lead.current()
+    line = Problem(**{name: getattr(first, name) for name in _ALERT_FIELDS})
+    line.problem_id, line.change, line.time, line.starts_at = problem.id, change, problem.time, problem.starts_at
+    severity = problem.told if change == "resolved" else None
+    line.severity, line.score = severity or ("critical" if problem.critical else "warning"), 1 + problem.weight
+    line.incident_count, line.suspects, line.position = problem.incident_count, list(map(_suspect, suspects)), 0
+    line.common_labels, line.opening_labels = problem.common_labels, problem.opening_labels
+    if change == "resolved":
+        line.resolution, line.summary = _ending(problem)
+    else:
+        line.resolution, line.summary = None, f"{_about_lead(problem, first)}{_followers(problem, suspects)}"
+    return line
+
+
+def _suspect(member: Member) -> Suspect:
+    alert = member.current()
+    return {
+        "name": alert.series.name,
+        "labels": alert.labels,
+        "detector": alert.detector,
+        "incident": alert.id,
+        "starts_at": format_time(alert.starts_at),
+        "value": alert.value,
+        "expected": alert.expected,
+        "score": alert.score,
+    }
+
+
+def _about_lead(problem: OpenProblem, first: Alert) -> str:
+    """Where, what, how large and since when."""
+    lead = problem.lead
+    if not lead.numbers:
+        return lead.summary + ("" if first.about_silence else _since(problem, first.starts_at))
+    if where := _place(lead):
+        rest = {name: text for name, text in first.series.labels.items() if (name, text) != lead.place[-1]}
+        first = replace(first, series=Series(first.series.name, rest))
+    return f"{where}{': ' if where else ''}{summarise(first, '')}{_since(problem, lead.onset)}"
+
+
+def _since(problem: OpenProblem, onset: float) -> str:
+    text = format_time(onset // 1)
+    return (
+        f", since {text[:10] + ' ' if problem.time - onset > 43200 else ''}{text[11:19]} UTC"
+        if onset < problem.time
+        else ""
+    )
+
+
+def _place(member: Member) -> str:
+    """Its name, if it is a service, workload or host."""
+    label, name = member.place[-1]
+    return name if label and len(member.place) <= 2 and _noun(member) != "place" else ""
+
+
+def _noun(member: Member) -> str:
+    return _PLACE_NOUNS.get(member.place[-1][0].replace("_", ".").partition(".")[0], "place")
+
+
+def _followers(problem: OpenProblem, suspects: list[Member]) -> str:
+    lead = problem.lead
+    here = len({key for _, key in problem.places[lead.place].members}) - 1
+    elsewhere = len({member.subject[1] for member in problem.members()}) - here - 1
+    parts = [f"{here:,} more series {'of ' + _place(lead) if _place(lead) else 'with these labels'}"] if here else []
+    if elsewhere:
+        others = suspects[1 : min(len(problem.places), _NAMED_PLACES + 1)]
+        names = [_place(each) or each.alert.series.in_words() for each in others]
+        count, nouns = len(problem.places) - 1, set(map(_noun, others))
+        if count > len(names):
+            noun = nouns.pop() if len(nouns) == 1 else "place"
+            parts.append(f"{elsewhere:,} series in {plural(count, 'other ' + noun)} ({', '.join(names)}, ...)")
+        else:
+            parts.append(
+                f"{elsewhere:,} series in {', '.join(names)}" if all(map(_place, others)) else ", ".join(names)
+            )
+    return f"; also affected: {', and '.join(parts)}" if parts else ""
+
+
+def _ending(problem: OpenProblem) -> tuple[Resolution, str]:
+    counts = Counter(member.alert.resolution or "recovered" for member in problem.members())
+    resolution, lead = next(each for each in _ENDINGS if each in counts), problem.lead
+    if counts.total() == 1 and resolution != "superseded":
+        return resolution, lead.alert.summary
+    subject, lasted = lead.alert.series.in_words(), format_duration(max(problem.time - problem.starts_at, 0))
+    if resolution == "recovered":
+        return resolution, f"{subject} and {counts.total() - 1:,} more series are back to normal after {lasted}"
+    parts = ", ".join(f"{counts[each]:,} {words}" for each, words in _ENDINGS.items() if each in counts)
+    return resolution, f"the problem with {subject} has ended after {lasted}; of its series, {parts}"
