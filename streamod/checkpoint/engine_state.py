@@ -39,6 +39,7 @@ class EngineState:
             "detectors": self._detectors,
             "notes": [detector.save_json() for detector in engine.detectors],
             "heartbeats": engine.heartbeats.save_json(),
+            "problems": engine.problems.save(),
         }
 
     def restored_detectors(self, checkpoint: Checkpoint) -> dict[int, int]:
@@ -75,6 +76,7 @@ class EngineState:
             engine.resume(resumption, report)
         restore_stores({"heartbeats": engine.heartbeats}, checkpoint)
         engine.heartbeats.resume(saved["heartbeats"], resumption, report)
+        engine.resume_problems(saved.get("problems"), report, resumption.now if resumption else None)
         return report
 
     def _table_and_transforms(self) -> Owners:

@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from streamod.alerting.problems.settings import ProblemSettings
 from streamod.checkpoint.settings import StateSettings
 from streamod.core.durations import format_duration
 from streamod.core.errors import suggest
@@ -110,6 +111,8 @@ class Config(Settings):
     """Where results go. The default is `stdout`."""
     silence: HeartbeatSettings = Field(default_factory=HeartbeatSettings)
     """The alert for a live source, scrape target or host that was reporting regularly and stops."""
+    problems: ProblemSettings = Field(default_factory=ProblemSettings)
+    """Which incidents a person is told of, and which are told as one."""
     state: StateSettings | None = None
     """Where to keep checkpoints, so that a restart carries on. The default is to keep none."""
     limits: Limits = Field(default_factory=Limits)

@@ -8,6 +8,8 @@ import numpy as np
 from streamod.core.alert import Alert
 from streamod.core.arrays import Floats, Ids, Indices, Records
 from streamod.core.batch import Rejection
+from streamod.core.evidence import Evidence
+from streamod.core.problem import Problem
 
 
 class Features(NamedTuple):
@@ -37,6 +39,9 @@ class Report:
     rejections: list[Rejection] = field(default_factory=list)
     scored: list[Scored] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    joined: list[tuple[str, str]] = field(default_factory=list)  # ids of problems, each with an incident that joined it
+    evidence: list[Evidence] = field(default_factory=list)  # for the problems stage, beside the alerts
     released: dict[str, Ids] = field(default_factory=dict)  # by detector, the slots freed after all of the above
 
     def release(self, detector: str, slots: Ids) -> None:

@@ -74,6 +74,7 @@ CriticalAt = Annotated[float, written_as(_parse_critical_at, lambda score: "neve
 
 class DetectorSettings(Component):
     tuning_keys: ClassVar[tuple[str, ...]] = ("name", "match", "labels", "annotations")
+    budgeted: ClassVar[bool] = False  # it chooses its own threshold, so `problems: per_day` may hold its incidents back
 
     name: str = ""
     """What alerts and metrics call this detector. The default is its type."""

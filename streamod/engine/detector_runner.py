@@ -8,6 +8,7 @@ import numpy as np
 from streamod.alerting.glitch_kernel import RANGE, skip_glitches
 from streamod.alerting.incidents import AlertRule, FindCauses, Incidents
 from streamod.alerting.policy_kernel import PROGRESS, apply_policy
+from streamod.alerting.problems.excursions import Excursions
 from streamod.core.alert import Alert
 from streamod.core.arrays import Ids, State
 from streamod.core.batch import Batch, NewSeries, Rejection
@@ -25,7 +26,7 @@ from streamod.explanation.causes import Causes
 from streamod.join.feature_join import FeatureJoin, JoinRule
 from streamod.join.routing import Routed, Router
 
-_SLOT_BYTES = 200  # beside the model: the key's entry, the incident, and what sinks keep
+_SLOT_BYTES = 350  # beside the model: the key's entry, the incident, its excursion, and what sinks keep
 
 
 class DetectorRunner(Detector):
@@ -44,6 +45,7 @@ class DetectorRunner(Detector):
         self.router: Router = FeatureJoin(join, self.slots) if settings.features else Router(settings.match, self.slots)
         rule = AlertRule(settings.name, settings.labels, settings.annotations, self.model.reasons)
         self.incidents = Incidents(rule, timing_of(settings))
+        self.excursions = Excursions(self.slots, settings.budgeted)
         self.glitches: State = trains.glitches if trains else State(ranges=(RANGE, (self._metrics,)))
         self.model.state.copy_on_write = True
         self.causes: Causes | None = None
@@ -51,7 +53,7 @@ class DetectorRunner(Detector):
         if self._metrics > 1:
             self.causes = trains.causes if trains and trains.causes else Causes(settings.features)
             learned.append(self.causes.state)
-        self._by_slot = [*learned, self.state, self.incidents.state, self.incidents.held]
+        self._by_slot = [*learned, self.state, self.incidents.state, self.incidents.held, self.excursions.state]
         self.series_bytes = _SLOT_BYTES + sum(state.row_bytes for state in learned) // self._metrics
         self._policy = policy_of(settings)
 
@@ -63,6 +65,7 @@ class DetectorRunner(Detector):
             "model": self.model,
             "router": self.router,
             "incidents": self.incidents,
+            "excursions": self.excursions.state,
             **({"causes": self.causes} if self.causes else {}),
         }
 
@@ -114,6 +117,7 @@ class DetectorRunner(Detector):
         slots = np.arange(len(self.slots.keys), dtype=np.int32)
         report.alerts += self.incidents.end(slots, self.slots.keys, "config", UNWATCHED)
         report.release(self.settings.name, slots)
+        report.evidence += self.excursions.release(slots[: len(self.excursions.state["tracks"])])
 
     def resume(self, resumption: Resumption, report: Report) -> None:
         self._scored = int(self.state["progress"]["warm"].sum())
@@ -131,6 +135,7 @@ class DetectorRunner(Detector):
 
     def _free(self, slots: Ids, report: Report) -> None:
         report.release(self.settings.name, slots)
+        report.evidence += self.excursions.release(slots)
         untrained = slots[~self.state["progress"]["trained"][slots]]  # a training file is not read again
         self.slots.release(untrained)
         for state in self._by_slot:
@@ -149,15 +154,15 @@ class DetectorRunner(Detector):
             return
         self._scored += apply_policy(*rows[:3], self._metrics, progress, self._policy, *scores[:3])
         self._rows_seen += len(rows.slots)
-        if history:
-            return
         values = routed.values[:, 0] if self._metrics == 1 else np.full(len(rows.slots), np.nan)
         title = self.settings.name
         scored = Scored(title, self.slots.keys, rows.slots, rows.times, values, scores.verdicts, routed.positions)
         if self._metrics > 1:
             scored = scored._replace(features=Features(self.settings.features, rows.values, scores.usual))
-        report.scored.append(scored)
-        report.alerts += self.incidents.follow(scored, rows.values, scores, self._cause_finder(rows, scores))
+        alerts = [] if history else self.incidents.follow(scored, rows.values, scores, self._cause_finder(rows, scores))
+        report.scored += [] if history else [scored]
+        report.alerts += alerts
+        report.evidence += self.excursions.follow(scored, rows.values, scores, alerts)
 
     def _rows(self, routed: Routed) -> Rows:
         values, learn = routed.values, np.zeros(len(routed.slots), bool)

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
+from streamod.alerting.problems.settings import ProblemSettings
+from streamod.alerting.problems.stage import Problems
 from streamod.core.alert import Alert
 from streamod.core.arrays import Flags, Ids
 from streamod.core.batch import Arrival, Batch, Samples
@@ -34,6 +37,7 @@ class Engine:
         self.topology = Topology(self.transforms, detectors, limits, self._release)
         self.table = self.topology.table
         self.heartbeats = Heartbeats(HeartbeatSettings(enabled=False))
+        self.problems = Problems(None, ())
         self._absences = [Absences(detector) for detector in detectors if isinstance(detector, DetectorRunner)]
         self._keep_gone_for = max((detector.keep_gone_for for detector in detectors), default=0.0)
 
@@ -42,10 +46,19 @@ class Engine:
         if heartbeats:
             self.heartbeats, self.table.cache.senders = heartbeats, heartbeats.senders
 
+    def form_problems(self, settings: ProblemSettings | None) -> None:
+        """Before any sample. Without settings, reports only carry the evidence, for a stage that is elsewhere."""
+        runners = [detector for detector in self.detectors if isinstance(detector, DetectorRunner)]
+        self.problems = Problems(settings, {each.settings.name for each in runners if each.settings.budgeted})
+        for runner in runners:
+            runner.excursions.enabled = True
+
     def process(self, samples: Samples, arrival: Arrival = REPLAY) -> Report:
         report = Report(rejections=list(samples.rejections))
-        self._detect([self.topology.apply(self.table.resolve(samples, arrival, report), report)], report)
+        batch = self.topology.apply(self.table.resolve(samples, arrival, report), report)
+        self._detect([batch], report)
         self.heartbeats.report_returns(report)
+        self.problems.take(report, arrival.now, batch.times)
         return report
 
     def tick(self, source: str, now: float) -> Report:
@@ -64,6 +77,7 @@ class Engine:
             idle = absences.unawaited(idle)
         if len(idle):
             self._release(idle, report)
+        self.problems.tick(report, now)
         return report
 
     def finish(self) -> Report:
@@ -73,6 +87,7 @@ class Engine:
         self._detect(self.topology.flush(lambda each: each.finish(), report), report)
         for detector in self.detectors:
             detector.finish(report)
+        self.problems.finish(report)
         return report
 
     def train(self, runner: DetectorRunner, history: Iterable[Samples]) -> Iterable[Report]:
@@ -87,6 +102,17 @@ class Engine:
         self.table.resume(resumption)
         for stage in (*self.transforms, *self.detectors):
             stage.resume(resumption, report)
+
+    def resume_problems(self, saved: dict[str, Any] | None, report: Report, now: float | None) -> None:
+        """Last in a restore. The report has the incidents that the restore ended."""
+        if saved:
+            self.problems.restore(saved)
+        else:
+            self.problems.take(Report(alerts=self.open_incidents()), now)
+        self.problems.take(report, now)
+        self.problems.recount(
+            sum(each.excursions.series() for each in self.detectors if isinstance(each, DetectorRunner))
+        )
 
     def is_rate(self) -> Flags:
         """By series id, whether detectors see the series' rate."""

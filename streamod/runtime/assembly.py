@@ -35,6 +35,7 @@ def assemble(config: Config, saved: Checkpoint | None = None, stopping: threadin
     detectors = [build_detector(settings) for settings in config.detectors]
     engine = Engine(config.all_transforms, detectors, within_memory(config.limits))
     engine.enable_heartbeats(config.heartbeats(detectors))
+    engine.form_problems(config.problems)
     state = EngineState(engine, config.detectors)
     restored = state.restored_detectors(saved) if saved else {}
     for index, detector in enumerate(engine.detectors):
@@ -50,6 +51,7 @@ def precompile(config: Config) -> None:
     samples = Samples.of([Series(name, {}) for name in names], np.ones(len(names)), np.ones(len(names)))
     engine = Engine([config.default_aggregates], [build_detector(settings) for settings in detectors], config.limits)
     engine.enable_heartbeats(config.heartbeats([]))
+    engine.form_problems(config.problems)
     for batch in [samples, *(example for source in config.sources for example in source.examples())]:
         engine.process(batch, Arrival("", 1.0))
     Engine(config.all_transforms, [], config.limits).process(samples)  # apart, or they might keep it from the detectors

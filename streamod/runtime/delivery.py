@@ -58,8 +58,8 @@ class Delivery:
 
     def offer(self, report: Report) -> None:
         if not self.sink.wants_scores:
-            report = Report(alerts=report.alerts)
-        if not (report.alerts or report.scored or report.released):
+            report = Report(alerts=report.alerts, problems=report.problems)
+        if not (report.alerts or report.problems or report.scored or report.released):
             return
         with self._changed:
             while (self._rows > QUEUE_ROWS or self._alerts > QUEUE_ALERTS) and not self._has_timed_out(STUCK_SECONDS):

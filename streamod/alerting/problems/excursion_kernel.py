@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from streamod.alerting.policy_kernel import most_blamed
 from streamod.core.arrays import Floats, Ids, Indices, Record, Records
 from streamod.core.scores import HIGHEST_SCORE, Scores
 from streamod.jit.compile import scanning_kernel, step
-from streamod.alerting.policy_kernel import most_blamed
 
 LEVEL_SHARE = 0.25  # of the level; it is added to what is usual, so that only a change in proportion is large
 BAND_SHARE = 1 / 3  # of the band; at least this much is usual

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable
 from hashlib import blake2b
 from typing import Any
 
-from streamod.alerting.problems.budget import Budget
-from streamod.alerting.problems.habits import Habits
 from streamod.alerting.problems.agreement import MOST_AGREEMENT, Agreement
+from streamod.alerting.problems.budget import Budget
 from streamod.alerting.problems.grouping import Relations, has_relapsed, is_simultaneous
+from streamod.alerting.problems.habits import Habits
 from streamod.alerting.problems.members import Group, Member
 from streamod.alerting.problems.open_problem import OpenProblem
 from streamod.alerting.problems.rounds import Round, Rounds, Subject

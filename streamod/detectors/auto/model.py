@@ -26,6 +26,7 @@ class AutoSettings(ModelSettings):
     """Learns a series' noise, range and daily and weekly rhythm. `raw` is the forecast error in mean errors."""
 
     takes = "one metric"
+    budgeted = True
 
     critical_at: CriticalAt = 3.0
     """The score from which an incident is critical, or `never`."""

@@ -37,6 +37,7 @@ class JointSettings(ModelSettings):
     """
 
     takes = "features"
+    budgeted = True
 
     def model(self, width: int) -> Model:
         if unused := [name for name in self.calendar if name in ("day", "month")]:

@@ -3,6 +3,8 @@
 import os
 import sys
 from collections.abc import Sequence
+from operator import attrgetter
+from typing import Literal
 
 import click
 
@@ -21,24 +23,28 @@ _COLOURS = {"warning": "yellow", "critical": "red", "ended": "blue", "resolved":
 class StdoutSettings(SinkSettings):
     """One JSON object for each alert on a pipe, or a readable line on a terminal."""
 
+    send: Literal["problems", "incidents"] = "incidents"
+    """Whether to write problems, or every incident."""
+
     def destinations(self) -> list[str]:
         return ["stdout"]
 
     def open(self, status: Status) -> Sink:
-        return Stdout()
+        return Stdout(self.send)
 
 
 class Stdout(Sink):
     ends_with_reader = True
 
-    def __init__(self) -> None:
+    def __init__(self, send: str = "incidents") -> None:
+        self._lines = attrgetter("problems" if send == "problems" else "alerts")
         if sys.stdout is None:
             raise StreamodError("standard output is closed, so alerts cannot be written to it")
         self._descriptor = sys.stdout.fileno()
         self._format = _readable if os.isatty(self._descriptor) else json_line
 
     def send(self, reports: Sequence[Report]) -> None:
-        lines = [self._format(alert) for report in reports for alert in report.alerts]
+        lines = [self._format(alert) for report in reports for alert in self._lines(report)]
         for count in write_lines(self._descriptor, lines):
             self.alerts_written += count
 
