@@ -25,7 +25,7 @@ class Excursion(NamedTuple):
 
 
 class SeriesCount(NamedTuple):
-    """Series that the budget covers have appeared, or been forgotten."""
+    """Series that the budget covers have been scored for the first time, or been forgotten."""
 
     time: float
     change: int

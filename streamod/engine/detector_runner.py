@@ -159,9 +159,11 @@ class DetectorRunner(Detector):
         scored = Scored(title, self.slots.keys, rows.slots, rows.times, values, scores.verdicts, routed.positions)
         if self._metrics > 1:
             scored = scored._replace(features=Features(self.settings.features, rows.values, scores.usual))
-        alerts = [] if history else self.incidents.follow(scored, rows.values, scores, self._cause_finder(rows, scores))
-        report.scored += [] if history else [scored]
-        report.alerts += alerts
+        alerts = None
+        if not history:
+            alerts = self.incidents.follow(scored, rows.values, scores, self._cause_finder(rows, scores))
+            report.scored.append(scored)
+            report.alerts += alerts
         report.evidence += self.excursions.follow(scored, rows.values, scores, alerts)
 
     def _rows(self, routed: Routed) -> Rows:

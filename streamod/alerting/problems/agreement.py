@@ -1,13 +1,16 @@
 """How many related series moved at the same time."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from streamod.alerting.problems.members import Group, Member
 from streamod.core.targets import Target
 
-MOST_AGREEMENT = 3.0  # the factor by which related series can raise a weight
-_CROWD, _CROWD_SHARE = 10, 0.01  # how many series of one metric, and of the fleet, must move to agree
+_MOST_LOCAL = 3.0  # the factor by which the other series of its place can raise a weight
+_CROWD, _BLIP_CROWD = 10, 100  # series of one metric that must move to agree; the latter after a single sample
+_CROWD_SHARE = 0.01  # of the fleet, at least
 _MINUTE = 60.0
 _UNITS = 1 << 20  # sums are whole numbers, so that they do not depend on the order of adding
 
@@ -18,50 +21,62 @@ _Key = tuple[Group, Target | str, int]  # a place or a metric, and a minute
 class _Cohort:
     """Open incidents that began in one minute, in one place or of one metric."""
 
-    squares: dict[Member, int] = field(default_factory=dict)  # of their weights
-    total: int = 0
+    key: _Key
+    members: set[Member] = field(default_factory=set)
+    total: int = 0  # of their squared weights
 
 
 class Agreement:
     def __init__(self) -> None:
         self._cohorts: dict[_Key, _Cohort] = {}
-        self._keys: dict[Member, tuple[_Key, ...]] = {}
+        self._known: dict[
+            Member, tuple[int, int, Sequence[_Cohort]]
+        ] = {}  # its minute, its part of the totals, and where
 
     def put(self, member: Member) -> None:
         """It is new, or its weight or onset has changed."""
         minute, square = int(member.onset // _MINUTE), int(member.weight**2 * _UNITS)
-        keys: tuple[_Key, ...] = ((member.group, member.place, minute),)
-        if member.lasting:
-            keys += ((member.group, member.alert.series.name, minute),)
-        if (before := self._keys.get(member)) and before[0][2] != minute:
-            self.remove(member)
-        self._keys[member] = keys
-        for key in keys:
-            if (cohort := self._cohorts.get(key)) is None:
-                cohort = self._cohorts[key] = _Cohort()
-            cohort.total += square - cohort.squares.get(member, 0)
-            cohort.squares[member] = square
+        if (known := self._known.get(member)) and known[0] == minute:
+            for cohort in known[2]:
+                cohort.total += square - known[1]
+            self._known[member] = minute, square, known[2]
+            return
+        self.remove(member)
+        cohorts = []
+        for key in (member.group, member.place, minute), (member.group, member.alert.series.name, minute):
+            if (found := self._cohorts.get(key)) is None:
+                found = self._cohorts[key] = _Cohort(key)
+            found.members.add(member)
+            found.total += square
+            cohorts.append(found)
+        self._known[member] = minute, square, cohorts
 
     def remove(self, member: Member) -> None:
-        for key in self._keys.pop(member, ()):
-            cohort = self._cohorts[key]
-            cohort.total -= cohort.squares.pop(member)
-            if not cohort.squares:
-                del self._cohorts[key]
+        _, square, cohorts = self._known.pop(member, (0, 0, ()))
+        for cohort in cohorts:
+            cohort.members.remove(member)
+            cohort.total -= square
+            if not cohort.members:
+                del self._cohorts[cohort.key]
 
     def weigh(self, member: Member, series: int) -> float:
         """Its weight, raised by the series of its place that moved with it, or by those of its metric if many did."""
-        squares = sum([cohort.total for cohort in self._near(member, member.place)])
-        if member.lasting:
-            alike = self._near(member, member.alert.series.name)
-            if sum([len(cohort.squares) for cohort in alike]) >= max(_CROWD, _CROWD_SHARE * series):
-                squares = max(squares, sum([cohort.total for cohort in alike]))
-        return max(member.weight, min(math.sqrt(squares / _UNITS), MOST_AGREEMENT * member.weight))
+        weight, most = member.weight, _MOST_LOCAL
+        cohorts = self._crowd(member, series)
+        if cohorts:
+            most = math.sqrt(sum([len(cohort.members) for cohort in cohorts]))
+        squares = sum([cohort.total for cohort in cohorts or self._near(member, member.place)])
+        return max(weight, min(math.sqrt(squares / _UNITS), most * weight))
 
-    def neighbours(self, member: Member) -> list[Member]:
-        """Those of its place that began at about the same time."""
-        found = [each for cohort in self._near(member, member.place) for each in cohort.squares]
-        return sorted(found, key=lambda each: each.subject)
+    def companions(self, member: Member, series: int, with_crowd: bool) -> list[Member]:
+        """Those of its place that began at about the same time, and maybe those of its metric."""
+        cohorts = self._near(member, member.place) + (self._crowd(member, series) if with_crowd else [])
+        return sorted({each for cohort in cohorts for each in cohort.members}, key=attrgetter("subject"))
+
+    def _crowd(self, member: Member, series: int) -> list[_Cohort]:
+        fewest = max(_CROWD if member.lasting else _BLIP_CROWD, _CROWD_SHARE * series)
+        cohorts = self._near(member, member.alert.series.name) if len(self._known) >= fewest else []
+        return cohorts if sum([len(cohort.members) for cohort in cohorts]) >= fewest else []
 
     def _near(self, member: Member, shared: Target | str) -> list[_Cohort]:
         minute, cohorts = int(member.onset // _MINUTE), self._cohorts

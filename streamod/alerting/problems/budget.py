@@ -8,7 +8,7 @@ HANDFUL = 10  # series; with so few, every incident is a problem
 STRONG = 4.0  # a bad day cannot raise the bar above this weight; only the fleet's usual state can
 _FLOOR = 1.5  # the least bar rises by this much for each tenfold of series
 _MARGIN = 1.5  # over the usual weight, since anomalies that recur are much alike
-_EARLY_BAR, _EARLY_STAGE = 10.0, 2  # the most that the first two days may ask for, since both may have been bad
+_EARLY_BAR, _EARLY_STAGE = 10.0, 2  # the most that the first day may ask for, since all of it may have been bad
 _SLOT = 600.0  # seconds for which only the largest value is kept
 _DAY_SLOTS, _WEEK_SLOTS = 144, 1008
 _FEWEST_BLOCKS, _MOST_BLOCKS = 5, 21
@@ -47,7 +47,7 @@ class _Peaks:
 class Budget:
     def __init__(self, per_day: float) -> None:
         self.series = 0
-        self.since = math.inf  # the time of the first sample
+        self.since = math.inf  # when the first sample was scored
         self._per_day = per_day
         self._weights, self._stages = _Peaks(per_day), (_Peaks(per_day), _Peaks(per_day))  # of falls, and of rises
         self._slot, self._bar, self._usual_stages = -1, 0.0, [0.0, 0.0]  # from the history before that slot
@@ -87,7 +87,7 @@ class Budget:
         if (slot := int(time // _SLOT)) == self._slot:
             return
         history = int(max(slot - self.since / _SLOT, 0))
-        most_bar, most_stage = (_EARLY_BAR, _EARLY_STAGE) if history < 2 * _DAY_SLOTS else (math.inf, math.inf)
+        most_bar, most_stage = (_EARLY_BAR, _EARLY_STAGE) if history < _DAY_SLOTS else (math.inf, math.inf)
         usual = min(_MARGIN * self._weights.usual(slot, history), most_bar)
         self._slot, self._bar = slot, max(min(self._weights.recent(slot), STRONG), usual)
         self._usual_stages = [min(each.usual(slot, history), most_stage) for each in self._stages]

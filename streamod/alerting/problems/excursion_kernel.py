@@ -27,7 +27,7 @@ OUTAGE_SIZE, OUTAGE_SAMPLES = 2.0, 5  # each later stage of an outage takes thre
 LAST_STAGE = 6
 OUTAGE_RAMP = 10.0  # full samples within which an outage must reach its size; a slower change is a drift
 
-NEW, IDLE, ANOMALOUS, FIRING = range(4)
+NEW, UNSCORED, IDLE, ANOMALOUS, FIRING = range(5)
 STARTS, ENDS = 1, 2
 
 TRACK = np.dtype(  # what every sample touches
@@ -36,7 +36,7 @@ TRACK = np.dtype(  # what every sample touches
         ("value", "f8"),  # of the last sample, and what was expected of it
         ("expected", "f8"),
         ("peaks", "f4", (2,)),  # the largest distance that held for two samples in this block, below and above
-        ("samples", "i4"),  # in this block
+        ("samples", "u4"),  # in this block
         ("phase", "u1"),
     ],
     align=True,
@@ -77,25 +77,27 @@ FINDING = np.dtype(
 
 
 @step
-def _learn(track: Record, excursion: Record, value: float, expected: float) -> None:
+def _learn(track: Record, value: float, expected: float) -> None:
     """Both samples are measured from the earlier expectation, since a model follows a shift at once."""
-    before, now = track["value"] - track["expected"], value - track["expected"]
-    held, side = max(min(before, now), min(-before, -now)), int(now > 0)
-    if held > track["peaks"][side]:
-        track["peaks"][side] = min(held, 1e38)
-    expected = track["value"] if math.isnan(expected) else expected  # while it warms up
-    track["expected"], track["value"] = expected, value
-    track["samples"] = min(track["samples"] + 1, BLOCK_SAMPLES)
-    if track["samples"] == BLOCK_SAMPLES and (track["phase"] == IDLE or not excursion["peak"]):
-        fade = max(1 - math.log(2) * (track["clock"] - excursion["faded_at"]) / HALF_LIFE, FASTEST_FADE)
-        for side in range(2):
-            peak = track["peaks"][side]
-            for rank in range(RANK):
-                past = fade * excursion["past"][side, rank]
-                excursion["past"][side, rank], peak = max(past, peak), min(past, peak)
-            track["peaks"][side] = 0
-        track["samples"], excursion["faded_at"] = 0, track["clock"]
-        excursion["blocks"] = min(excursion["blocks"] + 1, RANK_BLOCKS * (RANK - 1))
+    before, now = np.float32(track["value"] - track["expected"]), np.float32(value - track["expected"])
+    lower, higher = (before, now) if before < now else (now, before)  # spelt so that it compiles to no branch
+    track["peaks"][0] = -higher if -higher > track["peaks"][0] else track["peaks"][0]
+    track["peaks"][1] = lower if lower > track["peaks"][1] else track["peaks"][1]
+    track["expected"] = track["value"] if math.isnan(expected) else expected  # the former while it warms up
+    track["value"] = value
+    track["samples"] += 1
+
+
+@step
+def _end_block(track: Record, excursion: Record) -> None:
+    fade = max(1 - math.log(2) * (track["clock"] - excursion["faded_at"]) / HALF_LIFE, FASTEST_FADE)
+    for side in range(2):
+        peak, track["peaks"][side] = min(track["peaks"][side], 1e38), 0
+        for rank in range(RANK):
+            past = fade * excursion["past"][side, rank]
+            excursion["past"][side, rank], peak = max(past, peak), min(past, peak)
+    track["samples"], excursion["faded_at"] = 0, track["clock"]
+    excursion["blocks"] = min(excursion["blocks"] + 1, RANK_BLOCKS * (RANK - 1))
 
 
 @step
@@ -156,10 +158,11 @@ def _sustain(excursion: Record, size: float, clock: float) -> bool:
 
 
 @step
-def _follow(excursion: Record, size: float, clock: float, interval: float, finding: Record) -> bool:
+def _follow(excursion: Record, size: float, finding: Record) -> bool:
     """Takes a sample's signed size, fills in the finding, and returns whether that is news."""
     held = min(abs(size), abs(excursion["size"])) if size * excursion["size"] > 0 else 0.0
     excursion["size"], size = size, abs(size)
+    clock, interval = finding["time"], finding["interval"]
     hours = min(interval / HOUR, MOST_HOURS)
     weight = min(interval / MINUTE, 1.0) + hours
     finding["size"], finding["duration"], finding["lasting"] = size, math.sqrt(hours), False
@@ -202,6 +205,23 @@ def _measure(excursion: Record, values: Floats, scores: Scores, row: int, metric
     return _size_by_score(verdict["score"], values[row, lead], expected)
 
 
+@step
+def _advance(
+    track: Record, excursion: Record, values: Floats, scores: Scores, row: int, metrics: int, mark: int, finding: Record
+) -> bool:
+    """Returns whether the finding is to be reported."""
+    if mark == ENDS or not (track["phase"] == FIRING or mark or scores.verdicts[row]["score"] > 1):
+        track["phase"] = IDLE
+        return False
+    if track["phase"] == IDLE:
+        _begin(excursion, scores.verdicts[row], scores.seasonal[row, 0])
+    track["phase"] = FIRING if mark else max(track["phase"], ANOMALOUS)
+    is_news = _follow(excursion, _measure(excursion, values, scores, row, metrics, finding), finding)
+    finding["onset"] = excursion["onset"] if excursion["peak"] else track["clock"]
+    finding["sustained"] = excursion["sustained"]
+    return bool(mark or (is_news and track["phase"] == FIRING))
+
+
 @scanning_kernel
 def find_excursions(
     slots: Ids,
@@ -210,38 +230,37 @@ def find_excursions(
     values: Floats,
     metrics: int,
     scores: Scores,
+    is_history: bool,
     marks: Records,
     tracks: Records,
     excursions: Records,
     findings: Records,
     first_rows: Indices,
 ) -> tuple[int, int]:
-    """`marks` are the starts and ends of incidents, in order. Returns how many findings and first rows it filled in."""
+    """Returns how many findings and first scored rows it filled in.
+
+    `marks` are the starts and ends of incidents in order, and then one with a negative position.
+    """
     found = new = marked = 0
-    for i, slot in enumerate(slots):
-        track, verdict = tracks[slot], scores.verdicts[i]
-        if track["phase"] == NEW:
-            track["phase"], track["clock"], first_rows[new] = IDLE, times[i], i
-            track["value"] = track["expected"] = values[i, 0]
-            new += 1
-        interval = max(times[i] - track["clock"], 0.0)
-        track["clock"] = max(track["clock"], times[i])
-        mark = 0
-        while marked < len(marks) and marks[marked]["position"] == positions[i] and marks[marked]["slot"] == slot:
-            mark, marked = marks[marked]["kind"], marked + 1
-        if mark == ENDS or (track["phase"] == ANOMALOUS and not (mark or verdict["score"] > 1)):
-            track["phase"] = IDLE
-        elif track["phase"] != IDLE or mark or verdict["score"] > 1:
-            excursion, finding = excursions[slot], findings[found]
-            if track["phase"] == IDLE:
-                _begin(excursion, verdict, scores.seasonal[i, 0])
-            track["phase"] = FIRING if mark else max(track["phase"], ANOMALOUS)
-            size = _measure(excursion, values, scores, i, metrics, finding)
-            is_news = _follow(excursion, size, track["clock"], interval, finding)
-            if mark or (is_news and track["phase"] == FIRING):
-                finding["row"], finding["time"], finding["interval"] = i, track["clock"], interval
-                finding["onset"] = excursion["onset"] if excursion["peak"] else track["clock"]
-                finding["sustained"] = excursion["sustained"]
-                found += 1
-        _learn(track, excursions[slot], values[i, 0], verdict["expected"])
+    verdicts, next_mark = scores.verdicts, marks[0]["position"]
+    for i in range(len(slots)):
+        slot = np.uint32(slots[i])  # which spares the check for a negative index
+        track, verdict, before = tracks[slot], verdicts[i], tracks[slot]["clock"]
+        track["clock"] = max(before, times[i])
+        if track["phase"] != IDLE:
+            if track["phase"] == NEW:
+                track["phase"], track["value"], track["expected"] = UNSCORED, values[i, 0], values[i, 0]
+                track["clock"] = before = times[i]
+            if track["phase"] == UNSCORED and verdict["score"] >= 0 and not is_history:
+                track["phase"], first_rows[new], new = IDLE, i, new + 1
+        if (track["phase"] > IDLE or verdict["score"] > 1 or positions[i] == next_mark) and not is_history:
+            mark = 0
+            while positions[i] == next_mark and slot == marks[marked]["slot"]:
+                mark, marked, next_mark = marks[marked]["kind"], marked + 1, marks[marked + 1]["position"]
+            finding = findings[found]
+            finding["row"], finding["time"], finding["interval"] = i, track["clock"], track["clock"] - before
+            found += _advance(track, excursions[slot], values, scores, i, metrics, mark, finding)
+        _learn(track, values[i, 0], verdict["expected"])
+        if track["samples"] >= BLOCK_SAMPLES and (track["phase"] <= IDLE or not excursions[slot]["peak"]):
+            _end_block(track, excursions[slot])
     return found, new

@@ -8,8 +8,8 @@ from streamod.alerting.problems.excursion_kernel import (
     ENDS,
     EXCURSION,
     FINDING,
+    IDLE,
     MARK,
-    NEW,
     STARTS,
     TRACK,
     find_excursions,
@@ -28,19 +28,26 @@ class Excursions:
     def __init__(self, slots: Slots, budgeted: bool) -> None:
         self._slots = slots
         self._budgeted = budgeted
+        self._findings, self._first_rows = np.empty(0, FINDING), np.empty(0, np.int64)  # kept, as few pages are touched
         self.enabled = False
         self.state = State(tracks=TRACK, excursions=EXCURSION)
 
-    def follow(self, scored: Scored, values: Floats, scores: Scores, alerts: Sequence[Alert]) -> list[Evidence]:
-        """`alerts` are those that these rows raised, and `values` the rows as the model had them."""
+    def follow(self, scored: Scored, values: Floats, scores: Scores, alerts: Sequence[Alert] | None) -> list[Evidence]:
+        """`alerts` are those that these rows raised, or None for history. `values` are as the model had them."""
         if not self.enabled:
             return []
-        changes = [alert for alert in alerts if alert.change in _MARKS]
+        changes = [alert for alert in alerts or () if alert.change in _MARKS]
         marks = [(each.position, self._slots.find(each.series.key()), _MARKS[each.change]) for each in changes]
-        findings, first_rows = np.empty(len(scored.slots), FINDING), np.empty(len(scored.slots), np.int64)
+        if len(self._first_rows) < len(scored.slots):
+            self._findings, self._first_rows = (
+                np.empty(len(scored.slots), FINDING),
+                np.empty(len(scored.slots), np.int64),
+            )
+        findings, first_rows = self._findings, self._first_rows
         metrics = len(scored.features.names) if scored.features else 1
-        rows = scored.slots, scored.times, scored.positions, values, metrics, scores, np.array(marks, MARK)
-        found, new = find_excursions(*rows, self.state["tracks"], self.state["excursions"], findings, first_rows)
+        rows = scored.slots, scored.times, scored.positions, values, metrics, scores, alerts is None
+        state = self.state["tracks"], self.state["excursions"]
+        found, new = find_excursions(*rows, np.array([*marks, (-1, 0, 0)], MARK), *state, findings, first_rows)
         evidence: list[Evidence] = []
         if new and self._budgeted:
             seconds, firsts, counts = np.unique(np.floor(scored.times[first_rows[:new]]), True, return_counts=True)
@@ -60,10 +67,10 @@ class Excursions:
 
     def series(self) -> int:
         """How many it has counted for the budget."""
-        return int(np.count_nonzero(self.state["tracks"]["phase"] != NEW)) if self._budgeted else 0
+        return int(np.count_nonzero(self.state["tracks"]["phase"] >= IDLE)) if self._budgeted else 0
 
     def release(self, slots: Ids) -> list[Evidence]:
         phases = self.state["tracks"]["phase"][slots]
         self.state.clear(slots)
-        count = int(np.count_nonzero(phases != NEW))
+        count = int(np.count_nonzero(phases >= IDLE))
         return [SeriesCount(0.0, -count)] if count and self._budgeted else []

@@ -27,7 +27,7 @@ def has_relapsed(member: Member, problem: OpenProblem) -> bool:
     if problem.is_relapse or member.weight < STRONG or member.at_once or member.place not in problem.places:
         return False
     before = member.onset - TOGETHER
-    return before > problem.spread_at and not any(
+    return before > max(problem.spread_at, problem.places[member.place].last_onset) and not any(
         (
             other.peak >= _COMPARABLE * member.weight
             and (other.back_at > before or (other.away and other.onset < before))

@@ -40,6 +40,7 @@ class Rounds:
         self._watermark = -math.inf  # the latest second of any live sample
         self._held_since: float | None = None
         self._handed_until = -math.inf  # in a replay that had too much to hold
+        self._warned = False
 
     def add(self, evidence: Sequence[Evidence], now: float | None, times: Floats | None) -> Iterator[Round]:
         """`now` is None in a replay. `times` are those of the batch to which the positions refer."""
@@ -90,8 +91,8 @@ class Rounds:
 
     def _hold(self, evidence: Evidence) -> Iterator[Round]:
         self._append(evidence)
-        if evidence.time < self._handed_until and not isinstance(evidence, SeriesCount):
-            self._handed_until = -math.inf
+        if evidence.time < self._handed_until and not (self._warned or isinstance(evidence, SeriesCount)):
+            self._warned = True
             log.warning("the input has too many incidents to hold, so some are grouped apart; sort it by time")
         if len(self._held) >= MOST_HELD:
             for each in self.flush(keep=MOST_HELD // 2):

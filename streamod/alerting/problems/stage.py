@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from hashlib import blake2b
 from typing import Any
 
-from streamod.alerting.problems.agreement import MOST_AGREEMENT, Agreement
+from streamod.alerting.problems.agreement import Agreement
 from streamod.alerting.problems.budget import Budget
 from streamod.alerting.problems.grouping import Relations, has_relapsed, is_simultaneous
 from streamod.alerting.problems.habits import Habits
@@ -20,7 +20,7 @@ from streamod.core.evidence import Excursion, SeriesCount
 from streamod.core.problem import Problem
 from streamod.core.report import Report
 
-_FOLLOWER = 1.0  # the weight with which an incident elsewhere joins a problem that began at the same time
+_FOLLOWER = 1.0  # the least weight with which an incident elsewhere joins a problem that began at the same time
 _TENFOLD = 10.0
 _HABITUAL = 0.5  # of its distance; if that much is usual for its metric, it is common
 _MOST_JOINABLE = 32  # open problems of one group, the latest
@@ -153,7 +153,7 @@ class Problems:
     def _place_all(self, members: Iterable[Member], report: Report) -> None:
         """The heaviest first, so that the others find the problem that they belong to."""
         budget, floor, is_idle = self._budget, self._budget.floor, self._budget.is_idle
-        weighed = [(self._joint_weight(member, floor), member) for member in members]
+        weighed = [(self._joint_weight(member), member) for member in members]
         for weight, member in sorted(weighed, key=lambda pair: -pair[0]):
             is_worthy, problem = member.at_once or member.outage or is_idle, self._open.get(member.problem)
             if weight >= floor and not member.at_once and member.is_open:
@@ -169,10 +169,9 @@ class Problems:
             if problem := self._open.get(member.problem):
                 problem.weight = max(problem.weight, weight)
 
-    def _joint_weight(self, member: Member, floor: float) -> float:
+    def _joint_weight(self, member: Member) -> float:
         """Agreement is worked out only where it can matter."""
-        is_faint = MOST_AGREEMENT * member.weight < (min(floor, _FOLLOWER) if self._joinable else floor)
-        if is_faint or (member.problem and member is not self._open[member.problem].lead):
+        if not member.is_open or (member.problem and member is not self._open[member.problem].lead):
             return member.weight
         return self._agreement.weigh(member, self._budget.series)
 
@@ -197,13 +196,16 @@ class Problems:
         place.last_onset = max(place.last_onset, member.onset)
         if member.alert.series.name == problem.lead.alert.series.name and is_simultaneous(member, problem):
             problem.spread_at = max(problem.spread_at, member.onset)
-        for neighbour in self._agreement.neighbours(member) if is_first_here else ():
-            if not neighbour.problem:
-                self._join(neighbour, problem, report)
+        if is_first_here:
+            for other in self._agreement.companions(member, self._budget.series, problem.incident_count == 1):
+                if not other.problem:
+                    self._join(other, problem, report)
 
     def _attach(self, member: Member, weight: float, report: Report) -> None:
         for problem in reversed(self._joinable.get(member.group, ())):
-            if (weight >= _FOLLOWER or member.place in problem.places) and is_simultaneous(member, problem):
+            if (weight >= max(_FOLLOWER, self._budget.floor / 2) or member.place in problem.places) and is_simultaneous(
+                member, problem
+            ):
                 self._join(member, problem, report)
                 return
 

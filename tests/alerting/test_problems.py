@@ -1,0 +1,293 @@
+"""What a person is told of a fleet, through the whole engine."""
+
+import io
+import json
+import pickle
+
+import numpy as np
+import pytest
+
+from streamod.alerting.problems import rounds
+from streamod.alerting.problems.stage import Problems
+from streamod.checkpoint.archive import Checkpoint, read_checkpoint, write_checkpoint
+from streamod.config.load import parse_config
+from streamod.core.batch import Arrival, Samples
+from streamod.core.problem import Problem, restore_alert
+from streamod.core.report import Report
+from streamod.core.series import Series
+from streamod.core.stage import Resumption
+from streamod.runtime.assembly import assemble
+
+START = 1_772_323_200.0
+METRICS = ("cpu", "latency", "requests")
+
+
+class Fleet:
+    """Steady series at 100, with a row of `values` for each step and a column for each series."""
+
+    def __init__(self, series, steps=240, interval=60.0):
+        self.series, self.times = series, START + interval * np.arange(steps)
+        self.values = 100 + np.random.default_rng(1).uniform(-2, 2, (steps, len(series)))
+
+    def scale(self, first, end, factor, name=None, **labels):
+        chosen = [name in (None, each.name) and labels.items() <= each.labels.items() for each in self.series]
+        self.values[first:end, chosen] *= factor
+        return self
+
+    def samples(self, by_series=False, cuts=()):
+        steps, columns = np.indices(self.values.shape)
+        steps, columns = (each.ravel("F" if by_series else "C") for each in (steps, columns))
+        for rows, at in zip(np.split(steps, cuts), np.split(columns, cuts), strict=True):
+            if len(rows):
+                yield Samples(
+                    self.times[rows],
+                    self.values[rows, at][:, None],
+                    (at + 1).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15),
+                    np.zeros(1, np.uint64),
+                    lambda chosen, _, at=at: [self.series[each] for each in at[chosen]],
+                )
+
+    def minute(self, line):
+        return (line.time - START) / 60
+
+
+def services(count=40, **options):
+    return Fleet([Series(name, {"service": f"s{i}"}) for i in range(count) for name in METRICS], **options)
+
+
+def hosts(count, **options):
+    return Fleet([Series("requests", {"host": f"h{i}", "team": "ab"[i % 2]}) for i in range(count)], **options)
+
+
+def eventful():
+    fleet = services().scale(100, 106, 8, service="s3").scale(101, 106, 3, "latency", service="s7")
+    return fleet.scale(116, 200, 0, "requests", service="s9").scale(150, 151, 2, "cpu").scale(170, 999, 5, service="s1")
+
+
+def start(**config):
+    return assemble(parse_config(config))
+
+
+def merged(reports):
+    whole = Report()
+    for report in reports:
+        for name in ("alerts", "problems", "joined", "evidence"):
+            getattr(whole, name).extend(getattr(report, name))
+    return whole
+
+
+def replay(fleet, batches=None, **config):
+    engine = start(**config).engine
+    return merged([*map(engine.process, batches or fleet.samples()), engine.finish()])
+
+
+def opened(report):
+    return [line for line in report.problems if line.change == "started"]
+
+
+def text(report):
+    return json.dumps([[line.line() for line in report.problems], report.joined])
+
+
+def test_a_fault_that_spreads_is_one_problem_that_names_its_origin():
+    fleet = services().scale(100, 110, 8, service="s3").scale(101, 110, 3, "latency", service="s7")
+    report = replay(fleet.scale(100, 110, 2, "latency", service="s8"))
+    first, last = report.problems[0], report.problems[-1].line()
+    assert [line.change for line in report.problems] == ["started", "resolved"] and fleet.minute(first) == 101
+    assert first.line().keys() >= report.alerts[0].line().keys()
+    assert first.summary.startswith(f"s3: {first.series.name} is {first.value:.0f}"[:12])
+    assert "since 01:40:00 UTC; also affected: 2 more series of s3" in first.summary
+    assert [each["labels"]["service"] for each in last["suspects"]][:4] in (
+        ["s3", *order, "s3"] for order in (("s7", "s8"), ("s8", "s7"))
+    )
+    assert (last["kind"], last["id"], last["incident_count"], last["resolution"]) == (
+        "problem",
+        first.id,
+        5,
+        "recovered",
+    )
+    assert sorted(report.joined) == sorted({(first.id, alert.id) for alert in report.alerts})
+
+
+def test_blips_and_small_moves_stay_incidents_in_a_fleet_but_not_among_a_handful():
+    def disturbed(fleet):
+        return fleet.scale(100, 101, 9, "cpu", service="s0").scale(150, 154, 1.15, "cpu", service="s1")
+
+    report = replay(disturbed(services()))
+    assert sum(alert.change == "started" for alert in report.alerts) == 2 and not report.problems
+    few = disturbed(services(3))
+    assert list(map(few.minute, opened(replay(few)))) == [100, 150]
+
+
+@pytest.mark.parametrize("count", [1, 100])
+def test_one_bad_sample_of_a_daily_metric_is_enough(count):
+    fleet = hosts(count, steps=90, interval=86400.0).scale(80, 81, 0.5, host="h0")
+    assert [line.time for line in opened(replay(fleet))] == [fleet.times[80]]
+
+
+@pytest.mark.parametrize("length", [1, 20])
+@pytest.mark.parametrize(
+    ("problems", "expected"), [({}, [({}, 200)]), ({"group_by": ["team"]}, [({"team": t}, 100) for t in "ab"])]
+)
+def test_series_that_fail_together_are_one_problem_for_each_group(length, problems, expected):
+    report = replay(hosts(200, steps=140).scale(100, 100 + length, 0), problems=problems)
+    told = [(line.common_labels, line.incident_count) for line in opened(report)]
+    assert sorted(told, key=str) == expected and len(report.problems) == 2 * len(expected)
+    assert all(len(line.suspects) == 10 for line in report.problems)
+
+
+def test_a_rolling_outage_is_one_problem():
+    fleet = hosts(200)
+    for host in range(20):
+        fleet.scale(100 + host, 150, 0, host=f"h{host}")
+    report = replay(fleet)
+    assert len(opened(report)) == 1 and report.problems[-1].incident_count == 20 and len(report.problems) <= 3
+
+
+@pytest.mark.parametrize(("service", "minute"), [("s2", 110), ("s1", 160)])
+def test_a_chronic_problem_does_not_swallow_a_new_one(service, minute):
+    fleet = services().scale(100, 999, 6, "cpu", service="s1")
+    fleet.scale(minute, 999, 6, "cpu" if service == "s2" else "latency", service=service)
+    assert [line.labels["service"] for line in opened(replay(fleet))] == ["s1", service]
+
+
+def test_a_shared_label_or_a_shared_past_joins_what_follows_minutes_later():
+    def lagging(fleet, at):
+        return fleet.scale(at, at + 10, 8, service="s1").scale(at + 4, at + 10, 8, service="s2")
+
+    twice = lagging(lagging(services(steps=1000), 800), 900)
+    assert list(map(twice.minute, opened(replay(twice)))) == [801, 805, 901]
+    on_one_node = lagging(services(), 100)
+    for each in on_one_node.series[3:9]:
+        each.labels["node"] = "n1"
+    assert [line.common_labels for line in replay(on_one_node).problems][-1:] == [{"node": "n1"}]
+
+
+def test_a_second_fault_after_a_recovery_is_told_but_flapping_is_not_told_again():
+    fleet = services()
+    for minute in range(100, 180, 9):
+        fleet.scale(minute, minute + 3, 20, service="s1")
+    report = replay(fleet)
+    assert list(map(fleet.minute, opened(report))) == [101, 110]
+    assert [line.resolution for line in report.problems if line.resolution] == ["superseded", "recovered"]
+
+
+def test_an_incident_that_supersedes_another_does_not_page_again():
+    fleet = hosts(1, steps=500).scale(100, 999, 2).scale(400, 999, 5)
+    report = replay(fleet)
+    assert "superseded" in [alert.resolution for alert in report.alerts]
+    assert [line.change for line in report.problems] == ["started"] and len(report.joined) == 2
+
+
+def test_a_problem_says_that_it_is_back_to_normal_only_if_all_its_series_are():
+    fleet = services().scale(100, 110, 8, "cpu", service="s1").scale(100, 999, 3, "latency", service="s1")
+    last = replay(fleet, detectors=[{"accept_after": "1h"}]).problems[-1]
+    assert last.resolution == "accepted" and "normal" not in last.summary and "1 recovered" in last.summary
+
+
+def test_a_threshold_of_the_users_opens_a_problem_at_once_and_apart_for_other_labels():
+    fleet = services().scale(100, 101, 1.2, "cpu", service="s1")
+    detectors = [{"type": "zscore", "labels": {"team": team}} for team in "ab"]
+    lines = opened(replay(fleet, detectors=detectors))
+    assert sorted((fleet.minute(line), line.opening_labels["team"]) for line in lines) == [(100, "a"), (100, "b")]
+
+
+def test_several_metrics_scored_together_make_a_problem_with_causes():
+    fleet = services().scale(200, 210, 8, "cpu", service="s1")
+    (line,) = opened(replay(fleet, detectors=[{"features": list(METRICS)}]))
+    assert line.labels == {"service": "s1"} and line.causes[0]["name"] == "cpu"
+
+
+def test_a_live_problem_comes_within_a_tick_and_so_does_one_of_silence():
+    fleet, engine = hosts(2, steps=101).scale(100, 101, 0, host="h0"), start(sources=["stdin"]).engine
+    for now, samples in zip(fleet.times, fleet.samples(cuts=range(2, 202, 2)), strict=True):
+        assert not engine.process(samples, Arrival("stdin", now)).problems
+        assert not engine.tick("stdin", now + 0.5).problems
+    assert [line.change for line in engine.tick("stdin", now + 1).problems] == ["started"]
+    later = merged(engine.tick("stdin", now + seconds) for seconds in range(5, 500, 5))
+    assert [alert.id for alert in later.alerts if alert.about_silence] == [id_ for _, id_ in later.joined] != []
+
+
+def noisy(days):
+    """Every quarter of an hour, a series that has seldom done so rises to five times its level for three samples."""
+    fleet, random = hosts(300, steps=288 * days, interval=300.0), np.random.default_rng(2)
+    for step in range(60, len(fleet.times), 3):
+        fleet.values[step : step + 3, random.integers(1, 300)] *= random.uniform(2, 5)
+    return fleet
+
+
+def test_the_budget_holds_over_a_week_and_follows_per_day():
+    fleet = noisy(7)
+    few, many = (len(opened(replay(fleet, problems={"per_day": count}))) for count in (3, 48))
+    assert few <= 21 < many <= 7 * 48
+
+
+@pytest.mark.parametrize("step", [200, 350, 900])
+def test_a_plain_outage_is_never_held_back(step):
+    fleet = noisy(4).scale(step, step + 12, 0, host="h0")
+    report = replay(fleet, problems={"per_day": 0.1})
+    told = [line.time for line in report.problems if any(each["value"] == 0 for each in line.suspects)]
+    assert told and told[0] <= fleet.times[step + 4]
+
+
+def test_neither_batches_nor_the_order_of_series_nor_being_live_change_the_problems():
+    fleet = eventful()
+    whole, cuts = replay(fleet), np.sort(np.random.default_rng(3).integers(fleet.values.size, size=300))
+    assert len(opened(whole)) >= 3
+    assert text(replay(fleet, fleet.samples(cuts=cuts))) == text(whole)
+    assert text(replay(fleet, fleet.samples(by_series=True, cuts=cuts))) == text(whole)
+    engine = start().engine
+    live = [engine.process(each, Arrival("in", each.times[-1])) for each in fleet.samples(cuts=cuts)]
+    assert text(merged(live)) == text(whole)
+
+
+def test_a_replay_with_too_much_evidence_to_hold_warns_only_if_it_goes_back_in_time(monkeypatch, caplog):
+    fleet = eventful()
+    whole = replay(fleet)
+    monkeypatch.setattr(rounds, "MOST_HELD", 20)
+    assert text(replay(fleet, fleet.samples(cuts=range(0, fleet.values.size, 120)))) == text(whole) and not caplog.text
+    replay(fleet, fleet.samples(by_series=True, cuts=range(0, fleet.values.size, 240)))
+    assert caplog.text.count("sort it by time") == 1
+
+
+def restarted(state, resumption=None, **config):
+    state.save(checkpoint := Checkpoint())
+    write_checkpoint(checkpoint, file := io.BytesIO())
+    state = start(**config)
+    return state, state.restore(read_checkpoint(file), resumption)
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_checkpoints_change_nothing(live):
+    fleet, state, reports = eventful(), start(), []
+    for samples in fleet.samples(cuts=120 * np.array([30, 100, 101, 102, 104, 117, 121, 151, 171, 205]) + 50):
+        reports.append(state.engine.process(samples, Arrival("in", samples.times[-1] if live else None)))
+        before, (state, _) = state.engine.problems.open_problems(), restarted(state)
+        assert text(Report(problems=state.engine.problems.open_problems())) == text(Report(problems=before))
+    assert text(merged([*reports, state.engine.finish()])) == text(replay(fleet))
+
+
+def test_a_problem_ends_with_its_detector():
+    fleet, state = services().scale(200, 999, 0, service="s1"), start()
+    first = merged([*map(state.engine.process, fleet.samples()), state.engine.finish()]).problems[0]
+    state, _ = restarted(state, Resumption(fleet.times[-1], [], ()), detectors=[{"type": "zscore"}])
+    (last,) = state.engine.finish().problems
+    assert (last.id, last.resolution) == (first.id, "config") and not state.engine.problems.open_problems()
+
+
+def test_a_stage_elsewhere_forms_the_same_problems_from_the_evidence_of_several_engines():
+    fleet, reports = eventful(), []
+    for bucket in range(3):
+        part, engine = Fleet(fleet.series[bucket::3]), start().engine
+        part.values = fleet.values[:, bucket::3]
+        engine.form_problems(None)
+        reports += map(engine.process, part.samples())
+    report = pickle.loads(pickle.dumps(merged(reports)))
+    Problems(parse_config({}).problems, {"auto"}).finish(report)
+    assert text(report) == text(replay(fleet))
+
+
+def test_a_problem_line_survives_an_outbox():
+    line = replay(eventful()).problems[0]
+    restored = restore_alert(json.loads(json.dumps(line.save())))
+    assert isinstance(restored, Problem) and restored == line
