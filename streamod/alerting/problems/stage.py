@@ -202,10 +202,9 @@ class Problems:
                     self._join(other, problem, report)
 
     def _attach(self, member: Member, weight: float, report: Report) -> None:
+        is_follower = weight >= max(_FOLLOWER, self._budget.floor / 2)
         for problem in reversed(self._joinable.get(member.group, ())):
-            if (weight >= max(_FOLLOWER, self._budget.floor / 2) or member.place in problem.places) and is_simultaneous(
-                member, problem
-            ):
+            if (is_follower or member.place in problem.places) and is_simultaneous(member, problem):
                 self._join(member, problem, report)
                 return
 
