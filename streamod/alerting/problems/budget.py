@@ -7,8 +7,8 @@ from typing import Any
 HANDFUL = 10  # series; with so few, every incident is a problem
 STRONG = 4.0  # a bad day cannot raise the bar above this weight; only the fleet's usual state can
 _FLOOR = 1.5  # the least bar rises by this much for each tenfold of series
-_MARGIN = 1.5  # over the usual weight, since anomalies that recur are much alike
-_EARLY_BAR, _EARLY_STAGE = 10.0, 2  # the most that the first day may ask for, since all of it may have been bad
+_MARGIN = 1.5  # over the usual weight, while the history is too short for blocks of full length
+_EARLY_BAR, _EARLY_STAGE = 8.0, 2  # the most that the first day may ask for, since all of it may have been bad
 _SLOT = 600.0  # seconds for which only the largest value is kept
 _DAY_SLOTS, _WEEK_SLOTS = 144, 1008
 _FEWEST_BLOCKS, _MOST_BLOCKS = 5, 21
@@ -88,6 +88,7 @@ class Budget:
             return
         history = int(max(slot - self.since / _SLOT, 0))
         most_bar, most_stage = (_EARLY_BAR, _EARLY_STAGE) if history < _DAY_SLOTS else (math.inf, math.inf)
-        usual = min(_MARGIN * self._weights.usual(slot, history), most_bar)
+        margin = _MARGIN if history < _FEWEST_BLOCKS * _DAY_SLOTS / self._per_day else 1.0
+        usual = min(margin * self._weights.usual(slot, history), most_bar)
         self._slot, self._bar = slot, max(min(self._weights.recent(slot), STRONG), usual)
         self._usual_stages = [min(each.usual(slot, history), most_stage) for each in self._stages]
