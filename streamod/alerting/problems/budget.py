@@ -7,7 +7,7 @@ from typing import Any
 HANDFUL = 10  # series; with so few, every incident is a problem
 STRONG = 4.0  # a bad day cannot raise the bar above this weight; only the fleet's usual state can
 _FLOOR = 1.5  # the least bar rises by this much for each tenfold of series
-_MARGIN = 1.5  # over the usual weight, while the history is too short for blocks of full length
+_MARGIN = 1.5  # on the bar, while the history is too short for blocks of full length
 _EARLY_BAR, _EARLY_STAGE = 8.0, 2  # the most that the first day may ask for, since all of it may have been bad
 _SLOT = 600.0  # seconds for which only the largest value is kept
 _DAY_SLOTS, _WEEK_SLOTS = 144, 1008
@@ -63,7 +63,7 @@ class Budget:
 
     def clears_bar(self, time: float, weight: float) -> bool:
         self._update(time)
-        return weight > self._bar
+        return weight > max(self._bar, min(self._margin(self._slot) * self.floor, STRONG))
 
     def outlasts_usual(self, time: float, is_rise: bool, stage: int) -> bool:
         """Learns how long a large excursion has been sustained, and says whether this fleet's seldom last so long."""
@@ -83,12 +83,14 @@ class Budget:
         for each, largest in zip((self._weights, *self._stages), peaks, strict=True):
             each.largest = dict(largest)
 
+    def _margin(self, slot: int) -> float:
+        return _MARGIN if slot - self.since / _SLOT < _FEWEST_BLOCKS * _DAY_SLOTS / self._per_day else 1.0
+
     def _update(self, time: float) -> None:
         if (slot := int(time // _SLOT)) == self._slot:
             return
         history = int(max(slot - self.since / _SLOT, 0))
         most_bar, most_stage = (_EARLY_BAR, _EARLY_STAGE) if history < _DAY_SLOTS else (math.inf, math.inf)
-        margin = _MARGIN if history < _FEWEST_BLOCKS * _DAY_SLOTS / self._per_day else 1.0
-        usual = min(margin * self._weights.usual(slot, history), most_bar)
+        usual = min(self._margin(slot) * self._weights.usual(slot, history), most_bar)
         self._slot, self._bar = slot, max(min(self._weights.recent(slot), STRONG), usual)
         self._usual_stages = [min(each.usual(slot, history), most_stage) for each in self._stages]

@@ -10,7 +10,7 @@ from streamod.core.scores import HIGHEST_SCORE, Scores
 from streamod.jit.compile import scanning_kernel, step
 
 LEVEL_SHARE = 0.25  # of the level; it is added to what is usual, so that only a change in proportion is large
-BAND_SHARE = 1 / 3  # of the band; at least this much is usual
+BAND_SHARE = 0.1  # of the band; at least this much is usual
 UNKNOWN_SIZE = 4.0  # of a move from a constant 0, which nothing can be measured against
 BACK_SHARE = 0.25  # of its peak; below this an excursion is over, and a jump by its inverse begins a new one
 BLOCK_SAMPLES = 16  # a block gives one past excursion on each side, and does not end during one
@@ -45,6 +45,7 @@ EXCURSION = np.dtype(
     [
         ("past", "f4", (2, RANK)),  # the largest peaks of earlier blocks, largest first
         ("faded_at", "f8"),
+        ("earlier", "f8", (2,)),  # the values at the ends of the last block and the one before
         ("baseline", "f8"),  # what was expected when it began, like the next two
         ("seasonal", "f8"),
         ("widths", "f8", (2,)),
@@ -97,6 +98,9 @@ def _end_block(track: Record, excursion: Record) -> None:
             past = fade * excursion["past"][side, rank]
             excursion["past"][side, rank], peak = max(past, peak), min(past, peak)
     track["samples"], excursion["faded_at"] = 0, track["clock"]
+    if track["phase"] <= IDLE:
+        earlier = excursion["earlier"]
+        earlier[0], earlier[1] = track["value"], earlier[0] if excursion["blocks"] else track["value"]
     excursion["blocks"] = min(excursion["blocks"] + 1, RANK_BLOCKS * (RANK - 1))
 
 
@@ -129,6 +133,9 @@ def _size_by_band(excursion: Record, value: float, baseline: float) -> float:
     past = excursion["past"][side, excursion["blocks"] // RANK_BLOCKS]
     usual = max(past, BAND_SHARE * width) + _proportion(value, baseline)
     size = distance / usual if usual * HIGHEST_SCORE > distance else UNKNOWN_SIZE if side else HIGHEST_SCORE
+    moved = abs(value - excursion["earlier"][1])
+    if excursion["blocks"] and moved < size * usual:  # the model may be wrong, where the series itself has not changed
+        size = min(size, max(moved / usual, 1.0))
     return float(size if side else -size)
 
 

@@ -131,12 +131,11 @@ class Problems:
         self._agreement.put(member)
 
     def _is_plain_outage(self, excursion: Excursion, usual_share: float) -> bool:
-        """A collapse is one at once. A lesser change, or one that is common in this fleet, must last longer."""
+        """A fall to a tenth always is. A lesser change, or a rise that is common in this fleet, must last longer."""
         value, expected = excursion.value, excursion.expected
         is_unusual = self._budget.outlasts_usual(excursion.time, not value <= expected, excursion.sustained)
-        if usual_share >= _HABITUAL or expected < value < _TENFOLD * expected:
-            return is_unusual and excursion.sustained > 1
-        return is_unusual or _TENFOLD * abs(value) <= expected
+        must_last = usual_share >= _HABITUAL or expected < value < _TENFOLD * expected
+        return _TENFOLD * abs(value) <= expected or (is_unusual and excursion.sustained > must_last)
 
     def _new_member(self, subject: Subject, alert: Alert) -> Member:
         group = tuple(sorted(alert.added_labels.items()))
