@@ -1,6 +1,6 @@
 """A change in an incident, as sinks receive it."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from hashlib import blake2b
@@ -57,7 +57,7 @@ class Alert:
         return self.added_labels | self.series.labels
 
     def save(self) -> dict[str, Any]:
-        return asdict(self) | {"series": tuple(self.series)}
+        return {name: getattr(self, name) for name in self.__dataclass_fields__} | {"series": tuple(self.series)}
 
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> "Alert":

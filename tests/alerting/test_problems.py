@@ -93,7 +93,8 @@ def test_a_fault_that_spreads_is_one_problem_that_names_its_origin():
     fleet = services().scale(100, 110, 8, service="s3").scale(101, 110, 3, "latency", service="s7")
     report = replay(fleet.scale(100, 110, 2, "latency", service="s8"))
     first, last = report.problems[0], report.problems[-1].line()
-    assert [line.change for line in report.problems] == ["started", "resolved"] and fleet.minute(first) == 101
+    assert [line.change for line in report.problems] == ["started", "resolved"]
+    assert fleet.minute(first) == 101
     assert first.line().keys() >= report.alerts[0].line().keys()
     assert first.summary.startswith(f"s3: {first.series.name} is {first.value:.0f}"[:12])
     assert "since 01:40:00 UTC; also affected: 2 more series of s3" in first.summary
@@ -114,7 +115,8 @@ def test_blips_and_small_moves_stay_incidents_in_a_fleet_but_not_among_a_handful
         return fleet.scale(100, 101, 9, "cpu", service="s0").scale(150, 154, 1.15, "cpu", service="s1")
 
     report = replay(disturbed(services()))
-    assert sum(alert.change == "started" for alert in report.alerts) == 2 and not report.problems
+    assert sum(alert.change == "started" for alert in report.alerts) == 2
+    assert not report.problems
     few = disturbed(services(3))
     assert list(map(few.minute, opened(replay(few)))) == [100, 150]
 
@@ -132,7 +134,8 @@ def test_one_bad_sample_of_a_daily_metric_is_enough(count):
 def test_series_that_fail_together_are_one_problem_for_each_group(length, problems, expected):
     report = replay(hosts(200, steps=140).scale(100, 100 + length, 0), problems=problems)
     told = [(line.common_labels, line.incident_count) for line in opened(report)]
-    assert sorted(told, key=str) == expected and len(report.problems) == 2 * len(expected)
+    assert sorted(told, key=str) == expected
+    assert len(report.problems) == 2 * len(expected)
     assert all(len(line.suspects) == 10 for line in report.problems)
 
 
@@ -141,7 +144,9 @@ def test_a_rolling_outage_is_one_problem():
     for host in range(20):
         fleet.scale(100 + host, 150, 0, host=f"h{host}")
     report = replay(fleet)
-    assert len(opened(report)) == 1 and report.problems[-1].incident_count == 20 and len(report.problems) <= 3
+    assert len(opened(report)) == 1
+    assert report.problems[-1].incident_count == 20
+    assert len(report.problems) <= 3
 
 
 @pytest.mark.parametrize(("service", "minute"), [("s2", 110), ("s1", 160)])
@@ -176,13 +181,16 @@ def test_an_incident_that_supersedes_another_does_not_page_again():
     fleet = hosts(1, steps=500).scale(100, 999, 2).scale(400, 999, 5)
     report = replay(fleet)
     assert "superseded" in [alert.resolution for alert in report.alerts]
-    assert [line.change for line in report.problems] == ["started"] and len(report.joined) == 2
+    assert [line.change for line in report.problems] == ["started"]
+    assert len(report.joined) == 2
 
 
 def test_a_problem_says_that_it_is_back_to_normal_only_if_all_its_series_are():
     fleet = services().scale(100, 110, 8, "cpu", service="s1").scale(100, 999, 3, "latency", service="s1")
     last = replay(fleet, detectors=[{"accept_after": "1h"}]).problems[-1]
-    assert last.resolution == "accepted" and "normal" not in last.summary and "1 recovered" in last.summary
+    assert last.resolution == "accepted"
+    assert "normal" not in last.summary
+    assert "1 recovered" in last.summary
 
 
 def test_a_threshold_of_the_users_opens_a_problem_at_once_and_apart_for_other_labels():
@@ -195,7 +203,8 @@ def test_a_threshold_of_the_users_opens_a_problem_at_once_and_apart_for_other_la
 def test_several_metrics_scored_together_make_a_problem_with_causes():
     fleet = services().scale(200, 210, 8, "cpu", service="s1")
     (line,) = opened(replay(fleet, detectors=[{"features": list(METRICS)}]))
-    assert line.labels == {"service": "s1"} and line.causes[0]["name"] == "cpu"
+    assert line.labels == {"service": "s1"}
+    assert line.causes[0]["name"] == "cpu"
 
 
 def test_a_live_problem_comes_within_a_tick_and_so_does_one_of_silence():
@@ -206,6 +215,37 @@ def test_a_live_problem_comes_within_a_tick_and_so_does_one_of_silence():
     assert [line.change for line in engine.tick("stdin", now + 1).problems] == ["started"]
     later = merged(engine.tick("stdin", now + seconds) for seconds in range(5, 500, 5))
     assert [alert.id for alert in later.alerts if alert.about_silence] == [id_ for _, id_ in later.joined] != []
+
+
+def test_gaps_that_a_replay_finds_at_different_times_are_one_problem():
+    fleet = hosts(30)
+    for host in range(10):
+        fleet.values[100 : 120 + host, host] = np.nan
+    report = replay(fleet, detectors=[{"type": "silence"}])
+    assert [(line.change, line.incident_count) for line in report.problems] == [("started", 10), ("resolved", 10)]
+
+
+def test_a_move_in_a_direction_that_the_detector_ignores_is_no_evidence():
+    fleet = hosts(100).scale(100, 101, 2, host="h0").scale(102, 120, 0, host="h0")
+    assert not replay(fleet, detectors=[{"direction": "up"}]).problems
+
+
+def test_live_problems_still_come_behind_a_sample_that_was_dated_ahead():
+    fleet, engine, reports = hosts(2, steps=102).scale(100, 102, 0, host="h0"), start().engine, []
+    for samples, now in zip(fleet.samples(cuts=range(2, 204, 2)), fleet.times, strict=True):
+        if now == fleet.times[99]:
+            engine.process(Samples.of([Series("other", {})], np.array([now + 200]), np.ones(1)), Arrival("in", now))
+        reports.append(engine.process(samples, Arrival("in", now)))
+    assert [line.change for line in merged(reports).problems] == ["started"]
+
+
+@pytest.mark.parametrize("extreme", [1e308, -1e308, 1e-308, 0.0])
+def test_extreme_values_give_lines_that_json_can_hold(extreme):
+    fleet = hosts(20)
+    fleet.values[100:120, :2], fleet.values[:, 2], fleet.values[150:160, 2] = extreme, extreme, 5
+    lines = replay(fleet).problems
+    assert lines
+    assert all(np.isfinite(line.score) and "nan" not in line.summary for line in lines)
 
 
 def noisy(days):
@@ -227,7 +267,8 @@ def test_a_plain_outage_is_never_held_back(step):
     fleet = noisy(4).scale(step, step + 12, 0, host="h0")
     report = replay(fleet, problems={"per_day": 0.1})
     told = [line.time for line in report.problems if any(each["value"] == 0 for each in line.suspects)]
-    assert told and told[0] <= fleet.times[step + 4]
+    assert told
+    assert told[0] <= fleet.times[step + 4]
 
 
 def test_neither_batches_nor_the_order_of_series_nor_being_live_change_the_problems():
@@ -245,7 +286,8 @@ def test_a_replay_with_too_much_evidence_to_hold_warns_only_if_it_goes_back_in_t
     fleet = eventful()
     whole = replay(fleet)
     monkeypatch.setattr(rounds, "MOST_HELD", 20)
-    assert text(replay(fleet, fleet.samples(cuts=range(0, fleet.values.size, 120)))) == text(whole) and not caplog.text
+    assert text(replay(fleet, fleet.samples(cuts=range(0, fleet.values.size, 120)))) == text(whole)
+    assert not caplog.text
     replay(fleet, fleet.samples(by_series=True, cuts=range(0, fleet.values.size, 240)))
     assert caplog.text.count("sort it by time") == 1
 
@@ -272,7 +314,8 @@ def test_a_problem_ends_with_its_detector():
     first = merged([*map(state.engine.process, fleet.samples()), state.engine.finish()]).problems[0]
     state, _ = restarted(state, Resumption(fleet.times[-1], [], ()), detectors=[{"type": "zscore"}])
     (last,) = state.engine.finish().problems
-    assert (last.id, last.resolution) == (first.id, "config") and not state.engine.problems.open_problems()
+    assert (last.id, last.resolution) == (first.id, "config")
+    assert not state.engine.problems.open_problems()
 
 
 def test_a_stage_elsewhere_forms_the_same_problems_from_the_evidence_of_several_engines():
@@ -290,4 +333,5 @@ def test_a_stage_elsewhere_forms_the_same_problems_from_the_evidence_of_several_
 def test_a_problem_line_survives_an_outbox():
     line = replay(eventful()).problems[0]
     restored = restore_alert(json.loads(json.dumps(line.save())))
-    assert isinstance(restored, Problem) and restored == line
+    assert isinstance(restored, Problem)
+    assert restored == line

@@ -60,6 +60,7 @@ EXCURSION = np.dtype(
         ("large_run", "i4"),  # samples in a row of an outage's size
         ("sustained", "u1"),
         ("blocks", "u1"),
+        ("sides", "u1"),  # bits for below and above, where the detector has found it anomalous
     ],
     align=True,
 )
@@ -115,6 +116,7 @@ def _begin(excursion: Record, verdict: Record, seasonal: float) -> None:
     excursion["baseline"], excursion["seasonal"], excursion["size"] = verdict["expected"], seasonal, 0
     excursion["widths"][0] = verdict["expected"] - verdict["lower"]
     excursion["widths"][1] = verdict["upper"] - verdict["expected"]
+    excursion["sides"] = 0
     _restart(excursion)
 
 
@@ -205,7 +207,9 @@ def _measure(excursion: Record, values: Floats, scores: Scores, row: int, metric
         baseline = excursion["baseline"] + (change if math.isfinite(change) else 0.0)
         finding["value"], finding["expected"] = values[row, 0], baseline
         finding["lower"], finding["upper"] = baseline - excursion["widths"][0], baseline + excursion["widths"][1]
-        return _size_by_band(excursion, values[row, 0], baseline)
+        side = 1 + int(values[row, 0] > baseline)
+        excursion["sides"] |= side if verdict["score"] > 1 else 0
+        return _size_by_band(excursion, values[row, 0], baseline) if excursion["sides"] & side else 0.0
     finding["value"] = finding["expected"] = finding["lower"] = finding["upper"] = math.nan
     lead = most_blamed(scores.blame, row, metrics)
     expected = verdict["expected"] if values.shape[1] == 1 else scores.usual[row, lead]

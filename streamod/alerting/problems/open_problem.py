@@ -59,9 +59,9 @@ class OpenProblem:
     def add(self, member: Member) -> None:
         if (place := self.places.get(member.place)) is None:
             place = self.places[member.place] = Place(member.onset, member.onset)
-        if self.lead is place.members.get(member.subject):  # an earlier incident of the series, which has ended
-            self.lead = member
-        place.members[member.subject], member.problem, member.peak = member, self.id, -1.0
+        if (earlier := place.members.get(member.subject)) is None or not earlier.is_open:  # the latest of each series
+            place.members[member.subject], self.lead = member, member if self.lead is earlier else self.lead
+        member.problem, member.peak = self.id, -1.0
         place.first_onset = min(place.first_onset, member.onset)
         self.open_count += member.is_open
         self.count(member)
@@ -119,7 +119,8 @@ class OpenProblem:
 
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> "OpenProblem":
-        problem = cls(**{name: saved[name] for name in _SAVED} | {"group": tuple(map(tuple, saved["group"]))})
+        problem = cls(**{name: saved[name] for name in _SAVED})
+        problem.group = tuple(map(tuple, saved["group"]))
         for first, last, rows in saved["places"]:
             members = list(map(Member.restore, rows))
             place = problem.places[members[0].place] = Place(first, last, {each.subject: each for each in members})

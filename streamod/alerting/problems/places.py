@@ -7,7 +7,7 @@ _SERVICES = ("service", "service.name", "service_name", "app")
 
 
 def place_of(series: Series) -> Target:
-    """The labels that name it. Without any that are known, all labels do; without labels, the metric's name.
+    """The labels that name it. If none does, an empty label holds all of the series' labels, or else its name.
 
     >>> place_of(Series("cpu", {"pod": "cart-7d9f8b6c5-x2k4p"})), place_of(Series("cpu", {"host": "a", "core": "0"}))
     ((('workload', 'cart'),), (('host', 'a'),))
@@ -17,4 +17,4 @@ def place_of(series: Series) -> Target:
         if label in labels:
             return (*((("namespace", labels["namespace"]),) if "namespace" in labels else ()), (label, labels[label]))
     target = target_of(series)
-    return owner_of(series, target) or target or tuple(sorted(labels.items())) or (("", series.name),)
+    return owner_of(series, target) or target or (("", repr(sorted(labels.items()) or series.name)),)

@@ -15,7 +15,8 @@ from streamod.core.arrays import Floats
 from streamod.core.evidence import Evidence, Excursion, SeriesCount
 
 MOST_HELD = 500_000  # pieces of evidence; at this many, the older half is handed over
-LIVE_WAIT = 1.0  # seconds by the wall clock for which live evidence waits, unless a later sample comes
+_LIVE_WAIT = 1.0  # seconds by the wall clock for which live evidence waits, unless a later sample comes
+_BUSY_WAIT = 10.0  # and while samples keep coming, but behind one that was dated ahead
 log = logging.getLogger(__name__)
 
 Subject = tuple[str, bytes]  # a detector, and the key of a series
@@ -57,11 +58,13 @@ class Rounds:
                         yield from self._advance(second)
                     yield from self._hold(each)
             yield from self._advance(float(np.floor(times.max())))
+            if self._held_since is not None:
+                yield from self.due(now, _BUSY_WAIT)
         if self._held and self._held_since is None:
             self._held_since = now
 
-    def due(self, now: float) -> Iterator[Round]:
-        if self._held and not 0 <= now - (self._held_since or -math.inf) < LIVE_WAIT:
+    def due(self, now: float, wait: float = _LIVE_WAIT) -> Iterator[Round]:
+        if self._held and not 0 <= now - (self._held_since or -math.inf) < wait:
             yield from self.flush()
 
     def flush(self, keep: int = 0) -> Iterator[Round]:
@@ -105,6 +108,8 @@ class Rounds:
             subject = evidence.detector, evidence.key
         elif isinstance(evidence, Alert):
             subject = evidence.detector, evidence.series.key()
+            if evidence.about_silence and evidence.change == "started":  # a replay finds a gap only at its end
+                time = evidence.starts_at
             time = self._latest[subject] = max(time, self._latest.get(subject, time))
         self._held.append(_Held(time // 1, subject, time, isinstance(evidence, Excursion), evidence))
 

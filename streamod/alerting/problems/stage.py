@@ -196,9 +196,9 @@ class Problems:
         if member.alert.series.name == problem.lead.alert.series.name and is_simultaneous(member, problem):
             problem.spread_at = max(problem.spread_at, member.onset)
         if is_first_here:
-            for other in self._agreement.companions(member, self._budget.series, problem.incident_count == 1):
-                if not other.problem:
-                    self._join(other, problem, report)
+            for companion in self._agreement.companions(member, self._budget.series, problem.incident_count == 1):
+                if not companion.problem:
+                    self._join(companion, problem, report)
 
     def _attach(self, member: Member, weight: float, report: Report) -> None:
         is_follower = weight >= max(_FOLLOWER, self._budget.floor / 2)

@@ -10,10 +10,9 @@ from streamod.core.alert import Alert, Change, Resolution, format_time
 from streamod.core.durations import format_duration
 from streamod.core.problem import Problem, Suspect
 from streamod.core.series import Series
-from streamod.core.text import plural
 
 _NAMED_PLACES = 3
-_PLACE_NOUNS = {"service": "service", "app": "service", "workload": "workload", "host": "host", "instance": "instance"}
+_HALF_DAY = 43200.0
 _ENDINGS: dict[Resolution, str] = {  # the first that any incident has is the problem's
     "accepted": "stayed away and became the new baseline",
     "stale": "stopped reporting",
@@ -67,22 +66,16 @@ def _about_lead(problem: OpenProblem, first: Alert) -> str:
 
 
 def _since(problem: OpenProblem, onset: float) -> str:
-    text = format_time(onset // 1)
-    return (
-        f", since {text[:10] + ' ' if problem.time - onset > 43200 else ''}{text[11:19]} UTC"
-        if onset < problem.time
-        else ""
-    )
+    if onset >= problem.time:
+        return ""
+    day, _, clock = format_time(onset // 1).removesuffix("Z").partition("T")
+    return f", since {day} {clock} UTC" if problem.time - onset > _HALF_DAY else f", since {clock} UTC"
 
 
 def _place(member: Member) -> str:
     """Its name, if it is a service, workload or host."""
     label, name = member.place[-1]
-    return name if label and len(member.place) <= 2 and _noun(member) != "place" else ""
-
-
-def _noun(member: Member) -> str:
-    return _PLACE_NOUNS.get(member.place[-1][0].replace("_", ".").partition(".")[0], "place")
+    return name if label else ""
 
 
 def _followers(problem: OpenProblem, suspects: list[Member]) -> str:
@@ -90,17 +83,14 @@ def _followers(problem: OpenProblem, suspects: list[Member]) -> str:
     here = len({key for _, key in problem.places[lead.place].members}) - 1
     elsewhere = len({member.subject[1] for member in problem.members()}) - here - 1
     parts = [f"{here:,} more series {'of ' + _place(lead) if _place(lead) else 'with these labels'}"] if here else []
-    if elsewhere:
-        others = suspects[1 : min(len(problem.places), _NAMED_PLACES + 1)]
-        names = [_place(each) or each.alert.series.in_words() for each in others]
-        count, nouns = len(problem.places) - 1, set(map(_noun, others))
-        if count > len(names):
-            noun = nouns.pop() if len(nouns) == 1 else "place"
-            parts.append(f"{elsewhere:,} series in {plural(count, 'other ' + noun)} ({', '.join(names)}, ...)")
-        else:
-            parts.append(
-                f"{elsewhere:,} series in {', '.join(names)}" if all(map(_place, others)) else ", ".join(names)
-            )
+    others, count = suspects[1 : min(len(problem.places), _NAMED_PLACES + 1)], len(problem.places) - 1
+    names = ", ".join(_place(each) or each.alert.series.in_words() for each in others)
+    if not all(map(_place, others)):
+        parts.append(names if elsewhere == len(others) else f"{elsewhere:,} other series, such as {names}")
+    elif others:
+        parts.append(
+            f"{elsewhere:,} series of {names}{f' and {count - len(others):,} more' if count > len(others) else ''}"
+        )
     return f"; also affected: {', and '.join(parts)}" if parts else ""
 
 
