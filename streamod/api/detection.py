@@ -13,7 +13,7 @@ from streamod.api.score_frame import ScoreFrame
 from streamod.api.tables import Data, as_frame
 from streamod.api.warning import warn
 from streamod.core.durations import Span
-from streamod.core.errors import InputError
+from streamod.core.errors import ConfigError, InputError
 from streamod.core.report import Scored
 from streamod.engine.warm_up import splitting_label
 from streamod.sources.file.source import Files, FileSettings
@@ -40,6 +40,8 @@ def detect(data: Data | FilePath, detector: DetectorBlock = None, **keys: Any) -
     >>> scores.score.idxmax()
     Timestamp('2026-03-01 04:10:00')
     """
+    if "problems" in keys:
+        raise ConfigError("problems: detect gives only scores; use a Monitor")
     if isinstance(data, str | PathLike):
         (source,) = config_of({"type": "zscore"}, split_keys(keys)[1], data).sources
         assert isinstance(source, FileSettings)
@@ -49,6 +51,10 @@ def detect(data: Data | FilePath, detector: DetectorBlock = None, **keys: Any) -
 
 class _Backfill(Monitor):
     _overrides = MappingProxyType({"for_": Span(samples=10**9)})  # scores do not depend on it, and no alert is written
+
+    def __init__(self, detector: DetectorBlock, **keys: Any) -> None:
+        super().__init__(detector, **keys)
+        self._runner.excursions.enabled = False  # only problems need them
 
     def score_table(self, frame: pd.DataFrame) -> pd.DataFrame:
         scores = self._score(frame, self._blocks(self._reader.read(frame, whole=True)), is_last=True).scores

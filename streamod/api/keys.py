@@ -19,11 +19,19 @@ _SECTION = re.compile(r"^(detectors|sources)\[0\](\.|: )", re.MULTILINE)
 _LISTS = ("labels", "values", "ignore", "features", "group_by", "calendar")
 
 
-def config_of(detector: Mapping[str, Any], fields: Mapping[str, Any], path: FilePath | None = None) -> Config:
+def config_of(
+    detector: Mapping[str, Any],
+    fields: Mapping[str, Any],
+    path: FilePath | None = None,
+    problems: Mapping[str, Any] | None = None,
+) -> Config:
     """One detector, and one source. Without a path, that only says how fields are read."""
     source = {"type": "stdin"} if path is None else {"type": "file", "path": Path(path).expanduser()}
+    blocks: dict[str, Any] = {"sources": [source | _plain(fields)], "detectors": [_plain(detector)]}
+    if problems is not None:
+        blocks["problems"] = _plain(problems) if isinstance(problems, Mapping) else problems
     try:
-        return parse_config({"sources": [source | _plain(fields)], "detectors": [_plain(detector)]})
+        return parse_config(blocks)
     except ConfigError as error:
         raise ConfigError(_SECTION.sub("", str(error))) from None
 

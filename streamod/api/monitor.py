@@ -36,15 +36,22 @@ _UNWARNED_REASONS = ("missing_value", "repeated")  # counted, but worth no warni
 _ROWS_TO_JUDGE_BY = 50  # a feature that none of so many rows held is likely misspelled
 
 
-class Update(NamedTuple):
+class _ScoresAndAlerts(NamedTuple):
     scores: pd.DataFrame
     alerts: list[dict[str, Any]]  # with the fields of an alert line; a number that does not apply is NaN
 
 
-class Monitor:
-    """Takes one table after another, and gives their scores and alerts. It has the arguments of `detect`.
+class Update(_ScoresAndAlerts):
+    """Unpacks into `scores, alerts`. The `problems` are read by name."""
 
-    How the rows are cut into tables changes no result. `rejected` counts the samples that were skipped, by reason.
+    problems: list[dict[str, Any]]  # with the fields of a problem line
+
+
+class Monitor:
+    """Takes one table after another, and gives their scores, alerts and problems.
+
+    It has the arguments of `detect`, and `problems`, a dict with the keys of that block of a config. How the rows are
+    cut into tables changes no score or alert. `rejected` counts the samples that were skipped, by reason.
 
     >>> monitor = Monitor("zscore", warm_up=5)
     >>> monitor.update(pd.Series([20.0, 21, 19, 20, 21, 19, 20], name="cpu")).alerts
@@ -56,8 +63,10 @@ class Monitor:
 
     _overrides: Mapping[str, Any] = MappingProxyType({})
 
-    def __init__(self, detector: DetectorBlock = None, **keys: Any) -> None:
-        config, history = _configure(detector, keys, self._overrides)
+    def __init__(
+        self, detector: DetectorBlock = None, *, problems: Mapping[str, Any] | None = None, **keys: Any
+    ) -> None:
+        config, history = _configure(detector, keys, self._overrides, problems)
         self.rejected = Counter[str]()
         self._first_rejection, self._accepted = "", 0
         self._engine, self._reader = build_engine(config), FrameReader(field_options(config))
@@ -118,7 +127,7 @@ class Monitor:
 
     def _score(self, frame: pd.DataFrame, blocks: Iterable[Block], is_last: bool, carried: int = 0) -> Update:
         """The first `carried` rows are of earlier tables, and so are left out of the result unless they are scored."""
-        settings, done, alerts = self._runner.settings, 0, []
+        settings, done, alerts, problems = self._runner.settings, 0, [], []
         joined, is_one_series = bool(settings.features), not settings.match.text
         whole_rows = (
             joined
@@ -130,6 +139,7 @@ class Monitor:
         for samples, rows in blocks:
             report, done = self._process(samples), done + len(rows)
             alerts += report.alerts
+            problems += report.problems
             origins = self._origins.of(report.scored, samples, rows)
             for scored, origin in zip(report.scored, origins, strict=True):
                 scores.add(scored, origin)
@@ -137,7 +147,9 @@ class Monitor:
             aligned &= joined or samples.values.shape[1] <= 1
             if aligned and not (origins and origins[0] is rows):
                 scores.note_times(rows, samples.times)
-        if not more_may_come:
+        if more_may_come:
+            self._engine.problems.finish(report := Report())
+        else:
             report = self._engine.finish()
             alerts += report.alerts
             for scored in report.scored:
@@ -146,7 +158,9 @@ class Monitor:
         table = scores.frame(index, every_row := aligned and len(index) == done, self._texts(is_one_series))
         if carried and every_row and len(table) == len(frame):
             table = table[table["score"].notna().to_numpy() | (np.arange(len(table)) >= carried)]
-        return Update(table, [alert.line() for alert in alerts])
+        update = Update(table, [alert.line() for alert in alerts])
+        update.problems = [problem.line() for problem in problems + report.problems]
+        return update
 
     def _waiting(self) -> int:
         """Samples of earlier tables that wait for the rest of their row."""
@@ -163,7 +177,7 @@ class Monitor:
 
 
 def _configure(
-    detector: DetectorBlock, keys: Mapping[str, Any], overrides: Mapping[str, Any]
+    detector: DetectorBlock, keys: Mapping[str, Any], overrides: Mapping[str, Any], problems: Mapping[str, Any] | None
 ) -> tuple[Config, Data | None]:
     """The config, and the table to train on if `train` is no path."""
     own, fields = split_keys(keys)
@@ -174,7 +188,7 @@ def _configure(
     held_back = dict(overrides)
     if history is not None:  # a config takes `learn: false` only beside a path
         held_back["learn"] = bool(block.pop("learn", True))
-    config = config_of(block, fields)
+    config = config_of(block, fields, problems=problems)
     (settings,) = config.detectors
     if not isinstance(settings, ModelSettings):
         raise ConfigError(f"{settings.type} gives no scores; use it with `streamod run`")

@@ -36,6 +36,28 @@ def fleet(turns=300, hosts=6, step=10):
     )
 
 
+def services(count=20):
+    """Three metrics of each service, for four hours. Three faults matter, of which the last stays; a blip does not."""
+    minute, service, name = (each.ravel() for each in np.indices((240, count, 3)))
+    values = 100 + np.random.default_rng(1).uniform(-2, 2, len(minute))
+    for first, end, factor, chosen in (
+        (100, 110, 8, service == 3),
+        (101, 110, 3, (service == 7) & (name == 1)),
+        (130, 131, 9, (service == 0) & (name == 0)),
+        (150, 170, 0, (service == 9) & (name == 2)),
+        (200, 240, 5, service == 1),
+    ):
+        values[chosen & (first <= minute) & (minute < end)] *= factor
+    return pl.DataFrame(
+        {
+            "time": START + 60 * minute,
+            "name": np.array(["cpu", "latency", "requests"])[name],
+            "service": np.char.add("s", service.astype(str)),
+            "value": values.round(3),
+        }
+    )
+
+
 def lines(alerts):
     """In a form that can be compared, whatever the order and the NaNs."""
     return sorted(orjson.dumps(line, option=orjson.OPT_SORT_KEYS) for line in alerts)
@@ -43,6 +65,10 @@ def lines(alerts):
 
 def alone(table, **config):
     return Replay(**config).feed([read_frame(Table(FieldOptions(), RowClock()), table, str)], "input")
+
+
+def problems_alone(table, **config):
+    return [line.line() for report in alone(table, **config).finish().reports for line in report.problems]
 
 
 class _GroupState:
@@ -63,6 +89,7 @@ class FakeCluster:
         parsed = parse_config(config)
         self.job = plan(parsed, buckets, ["input"], live)
         self.scoring = Scoring(self.job, load_training(parsed, self.job), "summaries")
+        self.last_batch = []  # its summaries
         self._random = random.Random(0)
 
     def restarted(self, buckets=None, **changes):
@@ -78,7 +105,7 @@ class FakeCluster:
         return self.read(None, [], now)
 
     def read(self, reader, partitions, now=0):
-        groups = defaultdict(list, {key: [] for key in self.states})
+        groups, first = defaultdict(list, {key: [] for key in self.states}), len(self.summaries)
         for number, batches in enumerate(partitions):
             for batch in pickle.loads(pickle.dumps(reader))(batches, number):
                 for row in batch.to_pylist():
@@ -87,7 +114,8 @@ class FakeCluster:
             self._random.shuffle(shuffle_batches)
             frames = [pd.DataFrame({"batch": shuffle_batches})]
             for frame in self.scoring.in_stream((key,), frames, _GroupState(self.states, key, now)):
-                self.summaries += map(pickle.loads, frame["payload"])
+                self.summaries += map(pickle.loads, frame["payload"][frame["kind"] == "summaries"])
+        self.last_batch = pickle.loads(pickle.dumps(self.summaries[first:]))
         if errors := [summary.error for summary in self.summaries if summary.error]:
             raise errors[0]
         return self
