@@ -13,6 +13,7 @@ from streamod.checkpoint.engine_state import EngineState
 from streamod.checkpoint.stores import saved_keys
 from streamod.core.batch import Arrival, Export
 from streamod.core.errors import ConfigError
+from streamod.core.evidence import SeriesCount
 from streamod.core.report import Report
 from streamod.core.series import series_of
 from streamod.core.stage import Resumption
@@ -25,9 +26,14 @@ _FULL = 0.99  # of a micro-batch's limit
 
 
 class Bucket:
-    def __init__(self, job: Job, training: TrainingData, number: int, saved: bytes | None, now: float) -> None:
+    def __init__(
+        self, job: Job, training: TrainingData, number: int, saved: bytes | None, now: float, has_evidence: bool
+    ) -> None:
         """`now` is the time of the micro-batch, which is the same when Spark runs it again."""
         self.engine = job.engine()
+        if has_evidence:
+            self.engine.form_problems(None)
+        self._has_evidence = has_evidence
         self.counts: dict[str, Counts] = defaultdict(Counts)
         self._job = job
         self._number = number
@@ -46,6 +52,8 @@ class Bucket:
         if checkpoint:
             resumption = Resumption(now, job.sources if job.live else [], ()) if self.is_restarted else None
             self._initial_report = self._state.restore(checkpoint, resumption)
+            if has_evidence:
+                self._resume_evidence(checkpoint.facts.get("budgeted_series"))
 
     def take(self, packed: Iterable[bytes]) -> Iterator[Report]:
         shuffle_batches: dict[tuple[str, Export | None], list[ShuffleBatch]] = defaultdict(list)
@@ -73,9 +81,22 @@ class Bucket:
 
     def save(self) -> bytes:
         checkpoint = Checkpoint({"run": self._job.run, "placement": self._job.placement.describe()})
+        checkpoint.facts["budgeted_series"] = self._budgeted_series() if self._has_evidence else None
         self._state.save(checkpoint, copy=False)
         write_checkpoint(checkpoint, file := io.BytesIO())
         return file.getvalue()
+
+    def _budgeted_series(self) -> int:
+        return sum(each.excursions.series() for each in self.engine.detectors if isinstance(each, DetectorRunner))
+
+    def _resume_evidence(self, budgeted_series: int | None) -> None:
+        """Reports what the restore changed. None means that the problems stage has never heard from this bucket."""
+        report = self._initial_report
+        report.evidence = [each for each in report.evidence if not isinstance(each, SeriesCount)]
+        if budgeted_series is None:
+            report.evidence += self.engine.open_incidents()
+        elif change := self._budgeted_series() - budgeted_series:
+            report.evidence.append(SeriesCount(0.0, change))
 
     def _counted(self, source: str, report: Report) -> Report:
         self.counts[source].reject(report.rejections)

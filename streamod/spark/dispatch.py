@@ -1,23 +1,20 @@
 """Passes what the buckets found to the sinks, on the driver."""
 
-import heapq
 import logging
 import threading
-from collections.abc import Iterable, Sequence
-from operator import attrgetter
+from collections.abc import Sequence
 from typing import Any
 
 from streamod.config.model import Config
-from streamod.core.alert import Alert
 from streamod.core.errors import ConfigError
 from streamod.core.report import Report
 from streamod.core.status import Status
 from streamod.core.text import printable
 from streamod.runtime.sink_group import SinkGroup
 from streamod.runtime.totals import LogRateLimit, RunTotals
+from streamod.spark.problems import FleetProblems
 from streamod.spark.results import BucketSummary
 from streamod.spark.shuffle import Counts
-from streamod.spark.silence import Outages
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +34,9 @@ class Dispatch:
         self.totals.expect([source.name for source in config.sources], [each.name for each in config.detectors])
         self.sinks = SinkGroup(self.status, stopping)
         self._source = config.sources[0].name
-        self._outages = Outages(saved.get("outages", {}))
+        self._problems = FleetProblems(config, saved)
+        self._sent: list[str] = saved.get("sent", [])  # the problem lines of the last micro-batch
+        self._sent_batch: int | None = saved.get("sent_batch")
         self._committed = False
         self._log_limit = LogRateLimit()
         self._series: dict[int, int] = {}  # by bucket
@@ -49,10 +48,9 @@ class Dispatch:
     def diagnostics(self) -> list[str]:
         return [diagnostic for diagnostics in self._diagnostics.values() for diagnostic in diagnostics]
 
-    def send(self, summaries: Sequence[BucketSummary]) -> None:
-        """Takes one micro-batch."""
+    def send(self, summaries: Sequence[BucketSummary], batch: int) -> None:
+        """Takes one micro-batch, and Spark's number for it."""
         totals: dict[str, Counts] = {}
-        summaries = sorted(summaries, key=attrgetter("series", "bucket"))
         for summary in summaries:
             if summary.error:
                 raise summary.error
@@ -67,19 +65,24 @@ class Dispatch:
                 log.warning("%s", printable(warning))
         for source, counts in totals.items():
             self.totals.count(source, Report(counts.accepted, counts.rejections()))
+        self._problems.rewind(batch)
         if summaries and not self._committed:
             self.sinks.commit(lambda: [alert for summary in summaries for alert in summary.carried_over])
             self._committed = True
-        report = Report(alerts=list(filter(self._outages.is_news, _interleaved(summaries))))
+        report = self._problems.take(summaries, batch)
+        self._drop_repeats(report, batch)
         self.sinks.offer(report)
         self.totals.count(self._source, report)
 
     def save(self, closed: bool = False) -> dict[str, Any]:
         """Returns the alerts still to be delivered or renewed, once the sinks have had all that was sent."""
         sinks = self.sinks.saved() if closed else self.sinks.request_state()()
-        return {"sinks": sinks, "outages": self._outages.saved}
+        return {"sinks": sinks, "sent": self._sent, "sent_batch": self._sent_batch} | self._problems.save()
 
-
-def _interleaved(summaries: Sequence[BucketSummary]) -> Iterable[Alert]:
-    """Merges the buckets' alerts by time, and keeps each bucket's own order."""
-    return heapq.merge(*(summary.alerts for summary in summaries), key=attrgetter("time"))
+    def _drop_repeats(self, report: Report, batch: int) -> None:
+        """A micro-batch that runs again tells nobody of a problem twice. With a new config it may have new lines."""
+        if report.problems:
+            sent = set(self._sent if batch == self._sent_batch else ())
+            keys = [f"{line.id} {line.change} {line.time}" for line in report.problems]
+            report.problems = [line for line, key in zip(report.problems, keys, strict=True) if key not in sent]
+            self._sent, self._sent_batch = sorted(sent.union(keys)), batch

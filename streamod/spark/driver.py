@@ -136,7 +136,7 @@ class Driver:
             try:
                 if self._ended:
                     raise StreamodError("stopped")
-                self._dispatch.send(summaries)
+                self._dispatch.send(summaries, number)
                 self._layout["read_any"] = self._layout.get("read_any") or self._dispatch.status.samples.total() > 0
                 self._driver_state.write(self._layout | self._dispatch.save())
             except StreamodError as error:

@@ -14,6 +14,7 @@ import polars as pl
 
 from streamod.core.alert import Alert
 from streamod.core.errors import StreamodError
+from streamod.core.evidence import Evidence
 from streamod.core.report import Report
 from streamod.core.text import printable
 from streamod.sinks.score_table import ScoreTable
@@ -27,22 +28,27 @@ TIMEOUT_MILLISECONDS = 2000  # after which a bucket runs without input, in the n
 _MOST_MESSAGES = 100
 log = logging.getLogger(__name__)
 
-Output = Literal["alerts", "scores", "rejections", "summaries"]
+Output = Literal["alerts", "problems", "scores", "rejections", "summaries"]
 Row = tuple[str, int, bytes]
 
 
 @dataclass
 class BucketSummary:
-    """The result of one bucket's micro-batch, for the driver of `streamod spark`."""
+    """The result of one bucket's micro-batch, for the driver of `streamod spark` and for the problems stage."""
 
     bucket: int
     alerts: list[Alert] = field(default_factory=list)
+    evidence: list[Evidence] = field(default_factory=list)
     counts: dict[str, Counts] = field(default_factory=dict)
     series: int = 0
     diagnostics: list[list[str]] = field(default_factory=list)  # by detector
     warnings: list[str] = field(default_factory=list)
     carried_over: list[Alert] = field(default_factory=list)  # what was open when this run began
     error: StreamodError | None = None
+
+    def add(self, report: Report) -> None:
+        self.alerts += report.alerts
+        self.evidence += report.evidence
 
 
 @dataclass
@@ -73,9 +79,13 @@ class Scoring:
     ) -> tuple[Bucket | None, list[Row]]:
         if self.output == "summaries":
             return self._summarise(number, packed, saved, now)
-        bucket, table = Bucket(self.job, self.training, number, saved, now), ScoreTable(self.labels)
-        rows = [row for report in bucket.take(packed) for row in self._rows(report, table)]
-        rows += self._rows(bucket.finish(), table) if ends else []
+        bucket = Bucket(self.job, self.training, number, saved, now, has_evidence=self.output == "problems")
+        table, summary = ScoreTable(self.labels), BucketSummary(number)
+        rows = [row for report in bucket.take(packed) for row in self._rows(report, table, summary)]
+        rows += self._rows(bucket.finish(), table, summary) if ends else []
+        if summary.alerts or summary.evidence:
+            summary.series = len(bucket.engine.table.ids)
+            rows.append(("problems", 1, pickle.dumps(summary)))
         for counts in bucket.counts.values():
             rows.append(("accepted", counts.accepted, b""))
             for reason, size in counts.rejected.items():
@@ -84,7 +94,9 @@ class Scoring:
                 rows.append(("rejections", size, orjson.dumps({"reason": reason, "count": size, "example": example})))
         return bucket, rows
 
-    def _rows(self, report: Report, table: ScoreTable) -> Iterator[Row]:
+    def _rows(self, report: Report, table: ScoreTable, summary: BucketSummary) -> Iterator[Row]:
+        if self.output == "problems":
+            summary.add(report)  # one row for the bucket, since a shuffle keeps no order
         if self.output == "alerts":
             yield from (("alerts", 1, orjson.dumps(alert.line())) for alert in report.alerts)
         for scored in report.scored if self.output == "scores" else ():
@@ -97,16 +109,16 @@ class Scoring:
         """An error is returned in the summary, since Spark would answer an exception with retries and stack traces."""
         try:
             with _noted_warnings() as records:
-                bucket = Bucket(self.job, self.training, number, saved, now)
+                bucket = Bucket(self.job, self.training, number, saved, now, has_evidence=True)
                 carried_over = bucket.engine.open_incidents() if bucket.is_restarted else []
-                alerts = [alert for report in bucket.take(packed) for alert in report.alerts]
+                summary = BucketSummary(number, carried_over=carried_over)
+                for report in bucket.take(packed):
+                    summary.add(report)
         except StreamodError as error:
             return None, [("summaries", 1, pickle.dumps(BucketSummary(number, error=error)))]
-        engine, warnings = bucket.engine, [record.getMessage() for record in records]
-        diagnostics = [detector.diagnostics() for detector in engine.detectors]
-        summary = BucketSummary(
-            number, alerts, dict(bucket.counts), len(engine.table.ids), diagnostics, warnings, carried_over
-        )
+        summary.counts, summary.series = dict(bucket.counts), len(bucket.engine.table.ids)
+        summary.diagnostics = [detector.diagnostics() for detector in bucket.engine.detectors]
+        summary.warnings = [record.getMessage() for record in records]
         return bucket, [("summaries", 1, pickle.dumps(summary))]
 
 

@@ -13,10 +13,10 @@ import pytest
 
 from streamod.core.alert import format_time
 from streamod.core.errors import ConfigError
-from streamod.spark import detect
+from streamod.spark import detect, write_problems
 from streamod.spark.partitions import key_of
 from streamod.spark.session import configure_for_buckets, start_session
-from tests.spark.fake_cluster import alone, fleet, lines
+from tests.spark.fake_cluster import alone, fleet, lines, problems_alone, services
 from tests.support.programs import STREAMOD, Process, eventually, program, streamod
 from tests.support.receiver import Receiver
 
@@ -127,11 +127,12 @@ def test_one_pass_over_a_url_and_a_checkpoint_that_keeps_its_buckets(tmp_path, w
     table, detectors = fleet(), [{"type": "zscore", "k": 5}]
     (inbox := tmp_path / "in" / "day=1").mkdir(parents=True)
     (inbox / "a b%3A#1.csv").write_text(table.reverse().write_csv() + "1,cpu,a,b,oops\n")
-    config = write_config({"sources": [{"type": "file", "path": inbox.parent.as_uri()}], "detectors": detectors})
+    config = {"sources": [{"type": "file", "path": inbox.parent.as_uri()}], "detectors": detectors}
+    config = write_config(config | {"sinks": [{"type": "stdout", "send": "problems"}]})
     options = ["spark", "-c", config, "--checkpoint", tmp_path / "state", "--once", "--master=local[1]", *conf(QUICK)]
 
     result = streamod(*options, "--buckets=2")
-    assert (result.returncode, lines(result.alerts)) == (0, lines(alone(table, detectors=detectors).alerts))
+    assert (result.returncode, lines(result.alerts)) == (0, lines(problems_alone(table, detectors=detectors)))
     assert "5,400 samples in 18 series, 6 incidents, 1 rejected (1 bad_value)" in result.stderr
     result = streamod(*options, "--buckets=3")
     assert (result.returncode, "made with 2 buckets, not 3" in result.stderr) == (2, True)
@@ -148,9 +149,10 @@ def session():
 def as_lines(rows):
     for line in (row.asDict(recursive=True) for row in rows):
         line |= {name: format_time(line[name].timestamp()) for name in ("time", "starts_at")}
-        yield {
-            name: value for name, value in line.items() if value is not None or name not in ("causes", "annotations")
-        }
+        for suspect in line.get("suspects", ()):
+            suspect["starts_at"] = format_time(suspect["starts_at"].timestamp())
+        optional = "causes", "annotations", "resolution"
+        yield {name: value for name, value in line.items() if value is not None or name not in optional}
 
 
 def test_numeric_ids_are_found_in_a_frame_that_is_too_large_to_survey_whole(session):
@@ -186,3 +188,23 @@ def test_dataframes_in_and_out(session, tmp_path):
     assert lines(as_lines(found)) == lines(single.alerts)
     totals = query.recentProgress[0].observedMetrics["streamod"]
     assert (totals["accepted"], totals["rejected"]) == (len(table), 1)
+
+
+def test_problems_of_a_table_and_of_a_stream_that_is_restarted(session, tmp_path):
+    table, found = services(), []
+    single = problems_alone(table)
+    (inbox := tmp_path / "in").mkdir()
+    for number, part in enumerate((table[: 60 * 105], table[60 * 105 :])):  # cut in the first fault
+        part.write_parquet(inbox / f"{number}.parquet")
+        stream = session.readStream.schema(session.read.parquet(str(inbox)).schema).parquet(str(inbox))
+        writer = write_problems(
+            stream, to=lambda rows, _: found.extend(rows.collect()), checkpoint=tmp_path / "state", buckets=2
+        )
+        writer.trigger(availableNow=True).start().awaitTermination()
+    assert lines(as_lines(found)) == lines(single) != []
+
+    rows = session.read.parquet(str(inbox))
+    assert lines(as_lines(detect(rows, output="problems", buckets=2).collect())) == lines(single)
+    assert detect(rows.where("service = 's2'"), output="problems", buckets=2).collect() == []
+    with pytest.raises(ConfigError, match="write_problems"):
+        detect(stream, output="problems")
