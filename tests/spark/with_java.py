@@ -132,7 +132,8 @@ def test_one_pass_over_a_url_and_a_checkpoint_that_keeps_its_buckets(tmp_path, w
     options = ["spark", "-c", config, "--checkpoint", tmp_path / "state", "--once", "--master=local[1]", *conf(QUICK)]
 
     result = streamod(*options, "--buckets=2")
-    assert (result.returncode, lines(result.alerts)) == (0, lines(problems_alone(table, detectors=detectors)))
+    found = lines(map(json.loads, result.stdout.splitlines()))
+    assert (result.returncode, found) == (0, lines(problems_alone(table, detectors=detectors)))
     assert "5,400 samples in 18 series, 6 incidents, 1 rejected (1 bad_value)" in result.stderr
     result = streamod(*options, "--buckets=3")
     assert (result.returncode, "made with 2 buckets, not 3" in result.stderr) == (2, True)
