@@ -181,15 +181,15 @@ def one_at_a_time() -> Iterator[Ratio]:
     gaussian = "`MultivariateGaussian`", 1000 / best_seconds(density)
     trees = "`HalfSpaceTrees`, 10 trees", rate(anomaly.HalfSpaceTrees, rows)
     for name, make, data, peer, goal in (
-        ("`ZScore`", streamod.ZScore, values, single, 0.5),
-        ("`Auto`", streamod.Auto, values, single, 0.5),
-        ("`Gaussian`, one metric", streamod.Gaussian, values, single, 0.5),
-        ("`Gaussian`, full, 8 features", partial(streamod.Gaussian, covariance="full"), rows, gaussian, 0.5),
-        ("`Joint`", streamod.Joint, rows, gaussian, 0.5),
-        ("`HalfSpaceTrees`, 10 trees", partial(streamod.HalfSpaceTrees, trees=10), rows, trees, 5),
-        ("`HalfSpaceTrees`, its default", streamod.HalfSpaceTrees, rows, trees, 5),
-        ("`IsolationForest`", streamod.IsolationForest, rows, trees, 0.5),
-        ("`OneClassSVM`", streamod.OneClassSVM, rows, ("linear `OneClassSVM`", rate(anomaly.OneClassSVM, rows)), 0.5),
+        ("`ZScore`", streamod.ZScore, values, single, None),
+        ("`Auto`", streamod.Auto, values, single, None),
+        ("`Gaussian`, one metric", streamod.Gaussian, values, single, None),
+        ("`Gaussian`, full, 8 features", partial(streamod.Gaussian, covariance="full"), rows, gaussian, 1),
+        ("`Joint`", streamod.Joint, rows, gaussian, 1),
+        ("`HalfSpaceTrees`, 10 trees", partial(streamod.HalfSpaceTrees, trees=10), rows, trees, 1),
+        ("`HalfSpaceTrees`, its default", streamod.HalfSpaceTrees, rows, trees, 1),
+        ("`IsolationForest`", streamod.IsolationForest, rows, trees, 1),
+        ("`OneClassSVM`", streamod.OneClassSVM, rows, ("linear `OneClassSVM`", rate(anomaly.OneClassSVM, rows)), None),
     ):
         yield Ratio(f"`score_one` and `learn_one`, {name}", rate(make, data), *peer, goal)
 
