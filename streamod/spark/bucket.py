@@ -18,6 +18,8 @@ from streamod.core.report import Report
 from streamod.core.series import series_of
 from streamod.core.stage import Resumption
 from streamod.engine.detector_runner import DetectorRunner
+from streamod.engine.heartbeats.alerts import Heartbeats
+from streamod.spark.heartbeats import hear_latest
 from streamod.spark.job import Job, TrainingData
 from streamod.spark.shuffle import Counts, ReaderStats, ShuffleBatch, thinned, unpack
 from streamod.spark.silence import SharedSilence
@@ -31,6 +33,8 @@ class Bucket:
     ) -> None:
         """`now` is the time of the micro-batch, which is the same when Spark runs it again."""
         self.engine = job.engine()
+        if job.heartbeats and number == 0:
+            self.engine.enable_heartbeats(Heartbeats(job.heartbeats))
         if has_evidence:
             self.engine.form_problems(None)
         self._has_evidence = has_evidence
@@ -103,8 +107,12 @@ class Bucket:
         return report
 
     def _observe_sources(self, stats: dict[str, list[ReaderStats]]) -> None:
-        step = self._job.activity_step
+        step, heartbeats = self._job.activity_step, self.engine.heartbeats
         for source, all_stats in sorted(stats.items()):
+            if not _has_backlog(all_stats):
+                heartbeats.senders.caught_up.add(source)
+            hear_latest(heartbeats.senders, (each.latest for each in all_stats), Arrival(source, self._now))
+            heartbeats.report_returns(self._initial_report)
             if step and len(times := thinned([each.sample_times for each in all_stats], step)):
                 for detector in self.engine.detectors:
                     if isinstance(detector, SharedSilence):

@@ -14,8 +14,10 @@ from streamod.detectors.base import DetectorSettings, ModelSettings
 from streamod.detectors.silence.detector import SilenceSettings
 from streamod.detectors.silence.kernel import SHORTEST_PATIENCE
 from streamod.engine.engine import Engine, build_detector
+from streamod.engine.heartbeats.alerts import HeartbeatSettings
 from streamod.engine.limits import Limits
 from streamod.runtime.assembly import assemble, read_training
+from streamod.spark.heartbeats import SenderSampler
 from streamod.spark.partitions import MOST_BUCKETS
 from streamod.spark.placement import Placement
 from streamod.spark.shuffle import Packer, SeriesDirectory, ShuffleBatch
@@ -41,6 +43,7 @@ class Job:
     sources: list[str]
     live: bool  # whether the wall clock counts
     run: str  # tells a restart from the next micro-batch
+    heartbeats: HeartbeatSettings | None
 
     @property
     def activity_step(self) -> float | None:
@@ -52,7 +55,8 @@ class Job:
         return Engine(self.transforms, list(map(_detector, self.detectors)), self.limits)
 
     def directory(self) -> SeriesDirectory:
-        return SeriesDirectory(self.placement, self.engine().topology.wants)
+        sampler = SenderSampler(self.heartbeats) if self.heartbeats else None
+        return SeriesDirectory(self.placement, self.engine().topology.wants, sampler)
 
 
 def plan(config: Config, buckets: int, sources: list[str], live: bool) -> Job:
@@ -72,7 +76,11 @@ def plan(config: Config, buckets: int, sources: list[str], live: bool) -> Job:
     if placement.is_skewed and buckets > 1:
         log.warning("no label is kept by every 'by' and 'group_by', so the series that they group share one bucket")
     descriptions = list(map(describe, config.detectors))
-    return Job(config.all_transforms, config.detectors, descriptions, limits, placement, sources, live, uuid4().hex)
+    # No bucket knows all the hosts that a `silence` detector covers, so any such detector replaces the default alerts.
+    has_silence = any(isinstance(detector, SilenceSettings) for detector in config.detectors)
+    heartbeats = config.silence if live and config.silence.enabled and not has_silence else None
+    stages = config.all_transforms, config.detectors
+    return Job(*stages, descriptions, limits, placement, sources, live, uuid4().hex, heartbeats)
 
 
 def load_training(config: Config, job: Job) -> TrainingData:

@@ -18,6 +18,7 @@ from streamod.core.series import Series, Slots, series_of
 from streamod.engine.fingerprints import FingerprintCache
 from streamod.engine.fingerprints_kernel import UNWANTED
 from streamod.formats.table.times import EARLIEST
+from streamod.spark.heartbeats import LatestSamples, SenderSampler
 from streamod.spark.placement import Placement, stable_hash
 
 PACKED_AT_ONCE = 2_000_000  # samples
@@ -74,21 +75,23 @@ class ReaderStats:
     load: float  # the input's share of the most that a micro-batch may hold
     largest: float  # the same for its largest file
     counts: Counts  # of the input that reaches no bucket; only bucket 0 gets these
+    latest: LatestSamples = field(default_factory=dict)  # and these
 
 
 class SeriesDirectory:
     """Caches the key and bucket of each series that a reader has seen. They are slow to find, so it outlives a task."""
 
-    def __init__(self, placement: Placement, wants: Callable[[Series], bool]) -> None:
+    def __init__(self, placement: Placement, wants: Callable[[Series], bool], sampler: SenderSampler | None) -> None:
         self.buckets = placement.buckets
         self._placement = placement
         self._wants = wants
         self._cache = FingerprintCache()
+        self.sampler = self._cache.senders = sampler
         self.slots = Slots()
         self.state = State(bucket=np.uint16, print=np.uint64, traits=np.int32)
 
     def resolve(self, samples: Samples) -> Batch:
-        return self._cache.resolve(samples, Arrival(), self._admit)
+        return self._cache.resolve(samples, Arrival(now=0.0), self._admit)  # as live, so that the sampler hears them
 
     def _admit(self, candidates: list[Series]) -> Ids:
         chosen = [index for index, series in enumerate(candidates) if self._wants(series)]
@@ -128,7 +131,8 @@ class Packer:
 
     def broadcast_stats(self) -> Iterator[tuple[int, bytes]]:
         """Yields the stats for every bucket. That also runs those without samples, so their timeouts can fire."""
-        stats = self.stats
+        stats, sampler = self.stats, self._directory.sampler
+        stats.latest = sampler.drain() if sampler else {}
         if stats.load or self._rounds or stats.counts != Counts():
             yield 0, pickle.dumps(stats)
             for_others = pickle.dumps(

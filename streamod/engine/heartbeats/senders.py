@@ -29,6 +29,8 @@ _BUSY_SECONDS = 600.0
 class Senders(Stateful):
     """Has a row for each sender and none for a series, whose link is kept beside its fingerprint."""
 
+    is_limited = True  # to MAX_SENDERS
+
     def __init__(self, match: Selector, after: float, servers: Mapping[str, str]) -> None:
         """`servers` gives, by the name of a source, the server that it shares with others."""
         self._match = match
@@ -112,7 +114,7 @@ class Senders(Stateful):
         return 4 * slot + (kernel.ALIVE_UNLESS_ZERO if series.name == "up" else kernel.ALIVE)
 
     def _add_target(self, series: Series, target: Target) -> int:
-        if len(self.slots) >= MAX_SENDERS:
+        if self.is_limited and len(self.slots) >= MAX_SENDERS:
             self.overflowed = True
             return 0
         (label, name), owner = target[-1], owner_of(series, target)

@@ -1,0 +1,68 @@
+"""Hosts and sources that stop are reported without a detector, though their series are spread over buckets."""
+
+import polars as pl
+import pytest
+
+from streamod.engine.heartbeats import senders
+from tests.spark.fake_cluster import FakeCluster, fleet
+from tests.support.replay import START
+
+TABLE = fleet(180, hosts=4)
+WEB_1 = pl.col("host") == "web-1"
+
+
+def run(cluster, first, end, without=None, table=TABLE):
+    """A micro-batch at the end of each minute."""
+    for minute in range(first, end):
+        rows = table.filter((pl.col("time") - START) // 60 == minute)
+        cluster.send(rows if without is None else rows.filter(~without), 60 * (minute + 1))
+    return cluster
+
+
+def said(cluster):
+    return [(line["status"], line["name"], line["labels"]) for line in cluster.alerts if line["detector"] == "silence"]
+
+
+def started(**config):
+    return run(FakeCluster(3, live=True, **{"detectors": [{"type": "zscore", "match": "load"}]} | config), 0, 12)
+
+
+def test_a_host_that_stops_is_one_incident_across_a_restart_though_no_detector_watches_it():
+    cluster = run(started(), 12, 17, without=WEB_1)
+    assert said(cluster) == []
+    assert said(run(cluster, 17, 19, without=WEB_1)) == [("firing", "target", {"host": "web-1"})]
+    after = run(cluster.restarted(), 19, 21)
+    assert [(line["id"], line["resolution"]) for line in after.alerts] == [(cluster.alerts[0]["id"], "recovered")]
+
+
+def test_one_series_that_stops_is_no_silence():
+    cluster = started(detectors=[{"type": "zscore"}])
+    assert said(run(cluster, 12, 20, without=WEB_1 & (pl.col("name") != "memory"))) == []
+
+
+def test_a_target_whose_up_is_0_is_silent():
+    down = WEB_1 & (pl.col("name") == "requests")
+    table = TABLE.with_columns(
+        name=pl.when(down).then(pl.lit("up")).otherwise("name"), value=pl.when(down).then(0.0).otherwise("value")
+    )
+    cluster = run(started(), 12, 19, without=WEB_1 & (pl.col("name") != "up"), table=table)
+    assert [line["summary"].endswith("its scrapes fail") for line in cluster.alerts] == [True]
+
+
+def test_a_source_that_stops_is_one_incident_and_downtime_is_no_silence():
+    cluster = started().restarted().wait(5000)
+    for now in range(5060, 5300, 60):
+        assert said(cluster.wait(now)) == []
+    assert said(cluster.wait(5300).wait(5360).wait(5420)) == [("firing", "source", {"source": "input"})]
+
+
+def test_hosts_past_the_limit_make_no_other_look_silent(monkeypatch):
+    monkeypatch.setattr(senders, "MAX_SENDERS", 4)
+    cluster = started()
+    assert said(run(cluster, 12, 20)) == []
+    assert any("is not noticed" in warning for summary in cluster.summaries for warning in summary.warnings)
+
+
+@pytest.mark.parametrize("silence", [{"enabled": False}, {"match": '{host!="web-1"}'}])
+def test_the_silence_block_applies(silence):
+    assert said(run(started(silence=silence), 12, 19, without=WEB_1)) == []
