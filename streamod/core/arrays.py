@@ -80,4 +80,8 @@ class State:
 
     def restore(self, saved: dict[str, NDArray[Any]]) -> None:
         """Takes the arrays for its own."""
-        self.arrays = {name: np.require(saved[name], requirements=("C", "W", "O")) for name in self.arrays}
+        for name, declared in self.arrays.items():
+            array = self.arrays[name] = np.require(saved[name], requirements=("C", "W", "O"))
+            if array.dtype == declared.dtype:
+                # A .npy file does not say that records are aligned, and to numba that makes them another type.
+                array.dtype = declared.dtype  # type: ignore[misc]
