@@ -1,13 +1,22 @@
 # Alerting rules for a Prometheus that scrapes streamod as the job "streamod", with honor_labels: true.
 groups:
-  # Delete this group if streamod has an alertmanager sink, or each incident will notify twice.
-  - name: streamod-incidents
+  # Delete this group if streamod has an alertmanager sink, or each problem will notify twice.
+  - name: streamod-problems
     rules:
-      - alert: MetricAnomaly
-        # No `for` here: the detector's own has already passed. The severity comes with the series.
-        expr: streamod_alert_firing == 1
+      - alert: MetricProblem
+        # No `for` here: streamod has already waited. The severity and the common labels come with the series.
+        expr: streamod_problem_firing == 1
         annotations:
-          summary: '{{ $labels.metric }} is anomalous, says the detector {{ $labels.detector }}'
+          summary: >-
+            {{ with printf "streamod_problem_info{problem='%s'}" $labels.problem | query -}}
+            {{ . | first | label "summary" }}
+            {{- end }}
+
+      # To be told of every incident instead, use this rule.
+      # - alert: MetricAnomaly
+      #   expr: streamod_alert_firing == 1
+      #   annotations:
+      #     summary: '{{ $labels.metric }} is anomalous, says the detector {{ $labels.detector }}'
 
   - name: streamod-health
     rules:

@@ -15,7 +15,9 @@ from streamod.cli.init import starters
 from streamod.cli.main import main
 from streamod.config.load import parse_config
 from streamod.core.alert import Alert
+from streamod.core.problem import Problem
 from streamod.core.series import Series
+from streamod.core.status import Status
 from streamod.sinks.notifiers import slack
 from streamod.sinks.notifiers.webhook_outbox import Notification
 from tests.support.programs import program, streamod
@@ -147,7 +149,16 @@ def test_the_slack_messages_are_real_ones():
         alert = Alert(change, severity, "cpu", Series(name, {"host": str(host)}), 1772360100, 0, summary, score=7.5)
         return Notification(alert.id, orjson.dumps(alert.line()).decode(), "https://streamod.example.com/#series=1")
 
-    message, digest = blocks("delivery", "text")
+    problem, message, digest = blocks("delivery", "text")
+    keys = "name", "labels", "value", "expected", "starts_at"
+    suspects = [
+        dict(zip(keys, ("cpu", {"service": "cart"}, 97.2, 21.4, "2026-03-01T10:14:30Z"), strict=True)),
+        dict(zip(keys, ("latency", {"service": "checkout"}, 2.5, 0.2, "2026-03-01T10:15:00Z"), strict=True)),
+    ]
+    summary, own = re.findall("CRITICAL: (.*)", problem)[0], {"problem_id": "9f2c41d07a6be385", "incident_count": 2}
+    line = Problem("started", "critical", "", Series("", {}), 0, 1772360070, summary, suspects=suspects, **own)
+    link = Status(page_url="https://streamod.example.com").link_to(line)
+    assert_shows(problem, slack.message(Notification(line.id, orjson.dumps(line.line()).decode(), link)))
     one, worst = re.findall("CRITICAL: (.*)", message + digest)
     assert_shows(message, slack.message(letter("cpu", "web-1", "critical", summary=one)))
     storm = [letter("errors", n, "critical" if n < 12 else "warning", summary=worst) for n in range(112)]

@@ -98,7 +98,10 @@ def ingest(scratch: Path) -> Iterator[Ratio]:
     yield Ratio("Ingest with the `prometheus` sink", served, "without", alone)
     with socket.create_server(("127.0.0.1", 0)) as mute:
         url = f"http://127.0.0.1:{mute.getsockname()[1]}"
-        hanging = {"type": "webhook", "url": url}, {"type": "alertmanager", "urls": [url]}
+        hanging = (
+            {"type": "webhook", "url": url, "send": "incidents"},
+            {"type": "alertmanager", "urls": [url], "send": "incidents"},
+        )
         yield Ratio("Ingest while a webhook and Alertmanager hang", ingest_rate(scratch, *hanging), "without", alone)
 
 
@@ -115,7 +118,7 @@ def posted(scratch: Path, sink: str, key: str, alerts: int) -> Ratio:
 
     storm = b"".join(line(series, 1e6, 100) for series in range(1, 1 + alerts))
     with serving(take) as url, ProcessPoolExecutor(1) as peer:
-        with warmed_up(scratch, {"type": sink, key: url}) as (process, _):
+        with warmed_up(scratch, {"type": sink, key: url, "send": "incidents"}) as (process, _):
             start = time.perf_counter()
             exchange(process, storm, alerts)
             done.wait()

@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
+from streamod.core.alert import Alert
+from streamod.core.problem import Problem
 from streamod.core.series import Series
 
 
@@ -49,8 +51,10 @@ class Status:
     samples: Counter[str] = field(default_factory=Counter)  # by source
     rejected: Counter[tuple[str, str]] = field(default_factory=Counter)  # by source and reason
     incidents: Counter[tuple[str, str]] = field(default_factory=Counter)  # by detector and first severity
+    problems: Counter[str] = field(default_factory=Counter)  # by first severity
     dropped: Counter[str] = field(default_factory=Counter)  # alerts and score rows, by the sink that missed them
     old_incidents: int = 0  # of a backlog, which nobody was notified of
+    old_problems: int = 0
     sinks: defaultdict[str, SinkHealth] = field(default_factory=lambda: defaultdict(SinkHealth))
     sources: dict[str, SourceHealth] = field(default_factory=dict)
     notice: str = ""  # shown at the top of the live page
@@ -59,6 +63,12 @@ class Status:
     checkpoint_failures: int = 0
     checkpointed_at: float | None = None  # Unix seconds
     reload_failures: int = 0
+
+    def link_to(self, alert: Alert) -> str:
+        """Opens the problem, or the incident's chart, on the live page; empty if there is no page."""
+        if self.page_url and isinstance(alert, Problem):
+            return f"{self.page_url}/#problem={alert.id}"
+        return self.chart_url(alert.detector, alert.series)
 
     def chart_url(self, detector: str, series: Series) -> str:
         """Opens the series' chart on the live page; empty if there is no page.

@@ -83,7 +83,8 @@ class DetectorSettings(Component):
     labels: dict[str, str] = Field(default_factory=dict)
     """Labels to add to its alerts."""
     annotations: dict[str, str] = Field(default_factory=dict)
-    """Annotations to add to its alerts, such as a link to a runbook."""
+    """Annotations to add to its alerts, such as a link to a runbook. `{{ $labels.host }}` and `{{ $value }}` are
+    filled in."""
 
     def detector(self) -> Detector:
         """Only for a detector that is not a `Model`, and so raises its own alerts."""

@@ -58,8 +58,9 @@ class Delivery:
 
     def offer(self, report: Report) -> None:
         if not self.sink.wants_scores:
-            report = Report(alerts=report.alerts, problems=report.problems)
-        if not (report.alerts or report.problems or report.scored or report.released):
+            report = Report(alerts=report.alerts, problems=report.problems, joined=report.joined)
+        has_news = report.alerts or report.problems or report.joined or report.released
+        if not (has_news or report.scored):
             return
         with self._changed:
             while (self._rows > QUEUE_ROWS or self._alerts > QUEUE_ALERTS) and not self._has_timed_out(STUCK_SECONDS):
@@ -70,13 +71,13 @@ class Delivery:
                 return
             if self._rows > QUEUE_ROWS and report.scored:
                 self._drop([Report(scored=report.scored)], _FULL)
-                if not (report.alerts or report.released):
+                if not has_news:
                     return
                 report = replace(report, scored=[])
             self._waiting.append(replace(report, rejections=[]))  # these hold on to the input's text
             self._rows += sum(BATCH_ROWS + len(each.slots) for each in report.scored)
             self._rows += sum(each.features.values.size // CELLS_PER_ROW for each in report.scored if each.features)
-            self._alerts += len(report.alerts) + len(report.released)
+            self._alerts += len(report.alerts) + len(report.problems) + len(report.released)
             self._changed.notify_all()
 
     def request_state(self) -> "Future[Any]":

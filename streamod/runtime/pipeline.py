@@ -95,7 +95,8 @@ class Pipeline:
         return report
 
     def _begin_reading(self) -> None:
-        self._sinks.commit(self._state.engine.open_incidents)
+        engine = self._state.engine
+        self._sinks.commit(engine.open_incidents, engine.problems.open_problems, engine.problems.open_members)
         new = [feed for feed in self._intake.feeds.values() if not feed.started]
         for name in set(self._sinks.backlog.sources) - set(self._live):
             self._sinks.backlog.end(name)
@@ -134,6 +135,9 @@ class Pipeline:
         else:
             self._publish(event.source, self._state.engine.tick(*event))
             if event.source in self._sinks.backlog.sources:
+                # The backlog's last second may end a problem, which would otherwise pass for open.
+                self._state.engine.problems.finish(report := Report())
+                self._publish(event.source, report)
                 # A checkpoint now keeps a crash from bringing the old incidents up again.
                 self._checkpoint_wanted |= self._sinks.backlog.end(event.source)
                 self._publish(event.source, Report())

@@ -6,16 +6,19 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import wait
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from streamod.core.alert import Alert
+from streamod.core.problem import Problem, restore_alert
 from streamod.core.report import Report
 from streamod.core.status import Status
 from streamod.core.text import plural
 from streamod.runtime.backlog import Backlog
 from streamod.runtime.delivery import Delivery
 from streamod.runtime.sink_state import Entry, match, with_defaults
-from streamod.sinks.base import SinkSettings
+from streamod.runtime.subscription import Subscription
+from streamod.sinks.base import AlertSinkSettings, SinkSettings
 
 ANSWER_SECONDS = 3.0  # how long a checkpoint waits for a sink that is stuck
 LONGEST_ANSWER = 60.0  # and for one that is catching up
@@ -29,7 +32,8 @@ class SinkGroup:
         self._open: dict[str, tuple[SinkSettings, Delivery]] = {}
         self._saved: dict[str, Entry] = {}  # the latest state of each open sink, under its `state_key`
         self._unmatched: dict[str, Entry] = {}  # and of each that was open before the restart or reload
-        self._new: set[str] = set()  # the names of those that opened with no saved state
+        self._subscriptions: dict[str, Subscription] = {}  # of the open sinks that have `send` and `match`
+        self._uncommitted: dict[str, bool] = {}  # those that have just opened, and whether with no saved state
         self._failed = False
         self.backlog = Backlog(status)
 
@@ -63,24 +67,34 @@ class SinkGroup:
         for settings in sorted(missing, key=lambda settings: settings.notifies):
             self._open[settings.name] = settings, self._start(settings, keys.get(settings.name), live)
 
-    def commit(self, open_incidents: Callable[[], Iterable[Alert]]) -> None:
-        """Makes the open sinks final. It drops unmatched state, and sends new sinks the open incidents."""
+    def commit(
+        self,
+        open_incidents: Callable[[], Iterable[Alert]],
+        open_problems: Callable[[], Iterable[Problem]] = list,
+        open_members: Callable[[], Iterable[tuple[str, str]]] = list,
+    ) -> None:
+        """Makes the open sinks final. It drops unmatched state, and tells sinks of the open alerts that they lack."""
         for name, entry in self._unmatched.items():
             if lost := _pending_alerts(entry):
                 self._status.dropped[name] += lost
                 log.error("the former sink %s has left the config, and drops %s", name, plural(lost, "waiting alert"))
         self._unmatched = {}  # a removed sink's state would be out of date if it came back
-        for name in self._new & self._open.keys():
-            settings, delivery = self._open[name]
-            if delivery.sink.needs_open_incidents:
-                alerts = (alert for alert in open_incidents() if not (settings.notifies and self.backlog.holds(alert)))
-                delivery.offer(Report(alerts=list(alerts)))
-        self._new.clear()
+        if names := self._uncommitted.keys() & self._open.keys():
+            open_now = Report(
+                alerts=list(open_incidents()), problems=list(open_problems()), joined=list(open_members())
+            )
+            for name in names:
+                self._catch_up(name, open_now, is_new=self._uncommitted[name])
+        self._uncommitted.clear()
 
     def offer(self, report: Report, source: str = "") -> None:
         notified = self.backlog.filter(source, report)
-        for settings, delivery in self._open.values():
-            delivery.offer(notified if settings.notifies else report)
+        for name, (settings, delivery) in self._open.items():
+            offered = notified if settings.notifies else report
+            if subscription := self._subscriptions.get(name):
+                subscription.note(report)
+                offered = Report(alerts=subscription.select(offered))
+            delivery.offer(offered)
 
     def note_stuck_sinks(self) -> None:
         for _, delivery in self._open.values():
@@ -89,6 +103,7 @@ class SinkGroup:
     def request_state(self) -> Callable[[], dict[str, Any]]:
         """Returns a function, for another thread, that waits for the sinks' state as of this moment."""
         requests = [(settings, delivery, delivery.request_state()) for settings, delivery in self._open.values()]
+        subscriptions = {name: subscription.save() for name, subscription in self._subscriptions.items()}
 
         def answers() -> dict[str, Any]:
             deadline = time.monotonic() + LONGEST_ANSWER
@@ -97,10 +112,11 @@ class SinkGroup:
                     wait([answer], 0.1)
                 # Read these first, since a sink that has answered goes on to later reports.
                 state, rows = self._fallback_state(settings, delivery), delivery.rows_before_request()
+                subscription = subscriptions.get(settings.name)
                 try:
-                    self._note(settings, answer.result(0), [])
+                    self._note(settings, answer.result(0), subscription, [])
                 except Exception:  # it is stuck or broken, so its alerts are kept to be sent again
-                    self._note(settings, state, delivery.undelivered(), rows)
+                    self._note(settings, state, subscription, delivery.undelivered(), rows)
             return self.saved()
 
         return answers
@@ -118,22 +134,35 @@ class SinkGroup:
         sink = settings.open(self._status)
         saved = {"state": None, "undelivered": [], "waiting": 0} if key is None else self._unmatched.pop(key)
         self._saved[settings.state_key] = saved
-        if saved["state"] is None:
-            self._new.add(settings.name)
-        else:
+        self._uncommitted[settings.name] = saved["state"] is None
+        if isinstance(settings, AlertSinkSettings):
+            self._subscriptions[settings.name] = Subscription(settings, saved.get("subscription"))
+        if saved["state"] is not None:
             sink.restore(saved["state"])
         if rows := saved.pop("unsent_rows", 0):
             self._status.dropped[settings.name] += rows
             log.warning("sink %s was stuck at the checkpoint, so it lacks %s", settings.name, plural(rows, "score row"))
         delivery = Delivery(settings.name, sink, self._status, self._stopping, live)
-        delivery.offer(Report(alerts=[Alert.restore(each) for each in saved["undelivered"]]))
+        delivery.offer(Report(alerts=[restore_alert(each) for each in saved["undelivered"]]))
         if sink.description:
             log.info("%s", sink.description)
         return delivery
 
+    def _catch_up(self, name: str, open_now: Report, is_new: bool) -> None:
+        settings, delivery = self._open[name]
+        needs_all = is_new and delivery.sink.needs_open_incidents
+        offered = self.backlog.without_held(open_now) if settings.notifies else open_now
+        if subscription := self._subscriptions.get(name):
+            subscription.note(open_now)
+            announce = needs_all or (settings.notifies and subscription.changed)
+            delivery.offer(Report(alerts=subscription.commit(offered, announce)))
+        elif delivery.sink.needs_open_incidents:  # problems are few, so they are repeated rather than saved
+            delivery.offer(offered if needs_all else replace(offered, alerts=[]))
+
     def _retire(self, name: str) -> None:
         """Closes a sink for a reload, and keeps what it saved for whichever sink takes its place."""
         self._close(name, reloading=True)
+        self._subscriptions.pop(name, None)
         key = self._open.pop(name)[0].state_key
         entry, health = self._saved.pop(key), self._status.sinks[name]
         while key in self._unmatched:  # it came with a config that was refused
@@ -149,19 +178,23 @@ class SinkGroup:
         state = self._fallback_state(settings, delivery)
         with suppress(Exception):  # the sink has reported its fault already
             state = state if delivery.stuck else delivery.sink.save()
-        self._note(settings, state, delivery.undelivered())
+        subscription = self._subscriptions.get(name)
+        self._note(settings, state, subscription and subscription.save(), delivery.undelivered())
 
     def _fallback_state(self, settings: SinkSettings, delivery: Delivery) -> Any:
         if delivery.sink.saves_while_sending:
             return delivery.sink.save()
         return self._saved.get(settings.state_key, {}).get("state")
 
-    def _note(self, settings: SinkSettings, state: Any, undelivered: list[Alert], unsent_rows: int = 0) -> None:
+    def _note(
+        self, settings: SinkSettings, state: Any, subscription: Any, undelivered: list[Alert], unsent_rows: int = 0
+    ) -> None:
         self._saved[settings.state_key] = {
             "type": settings.type,
             "destinations": settings.destinations(),
             "credentials": settings.credentials(),
             "state": state,
+            "subscription": subscription,
             "waiting": self._open[settings.name][1].sink.waiting,
             "undelivered": [alert.save() for alert in undelivered],
             "unsent_rows": unsent_rows,

@@ -41,6 +41,7 @@ class RunTotals:
         """Counters start at 0, so that Prometheus sees their first increase."""
         self._status.samples.update(dict.fromkeys(sources, 0))
         self._status.incidents.update(dict.fromkeys(product(detectors, ("warning", "critical")), 0))
+        self._status.problems.update(warning=0, critical=0)
 
     def count(self, source: str, report: Report) -> None:
         self._status.samples[source] += report.accepted
@@ -51,6 +52,7 @@ class RunTotals:
         for alert in report.alerts:
             if alert.change == "started":
                 self._status.incidents[alert.detector, alert.severity] += 1
+        self._status.problems.update(line.severity for line in report.problems if line.change == "started")
         for reason, size, describe, _ in report.rejections:
             kind = source, reason
             self._status.rejected[kind] += size
@@ -72,11 +74,11 @@ class RunTotals:
     def summary(self) -> str:
         status = self._status
         parts = [f"{plural(status.samples.total(), 'sample')} in {status.series:,} series"]
-        parts.append(plural(status.incidents.total(), "incident"))
+        parts += plural(status.incidents.total(), "incident"), plural(status.problems.total(), "problem")
         if rejected := status.rejected.total():
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.rejected_by_reason().items())
             parts.append(f"{rejected:,} rejected ({reasons})")
-        if status.old_incidents:
-            parts.append(f"{plural(status.old_incidents, 'old incident')} not notified")
+        old = {"old incident": status.old_incidents, "old problem": status.old_problems}
+        parts += (f"{plural(count, kind)} not notified" for kind, count in old.items() if count)
         parts += (f"{count:,} dropped by the sink {sink}" for sink, count in status.dropped.items() if count)
         return ", ".join(parts)

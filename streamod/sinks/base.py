@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, BinaryIO, ClassVar
+from typing import Any, BinaryIO, ClassVar, Literal
 
 from streamod.core.errors import StreamodError
 from streamod.core.report import Report
-from streamod.core.settings import Component
+from streamod.core.selector import Selector
+from streamod.core.settings import Component, Match
 from streamod.core.status import Status
+
+Send = Literal["problems", "incidents"]
 
 
 class Sink(ABC):
@@ -16,7 +19,9 @@ class Sink(ABC):
 
     wants_scores: ClassVar[bool] = False
     delivers_later: ClassVar[bool] = False  # `send` only queues, so the sink notes its own successes in Status
-    needs_open_incidents: ClassVar[bool] = False  # when it is added, it is sent the incidents that are open
+    needs_open_incidents: ClassVar[bool] = (
+        False  # when it is added, it is sent the incidents and problems that are open
+    )
     saves_while_sending: ClassVar[bool] = False  # `save` never waits, and may be called while a send is stuck
     ends_with_reader: ClassVar[bool] = False  # a broken pipe ends the run quietly, as in `streamod run | head -1`
     description: str = ""  # logged at start-up
@@ -73,6 +78,21 @@ class SinkSettings(Component):
 
     @abstractmethod
     def open(self, status: Status) -> Sink: ...
+
+
+class AlertSinkSettings(SinkSettings):
+    """Its sink finds the chosen lines in `Report.alerts`, whether they are problems or incidents."""
+
+    send: Send | None = None
+    """`problems` tells of related incidents once, if they are worth attention. `incidents` tells of every one. The
+    default is `problems` for `webhook`, `alertmanager` and a terminal, and `incidents` for `file` and a pipe."""
+    match: Match = Selector()
+    """Send only the alerts of these series, such as `'{team="shop"}'`. A detector's `labels` count too. A problem is
+    sent if any of its incidents matches. The default is all."""
+
+    @property
+    def lines(self) -> Send:
+        return self.send or "problems"
 
 
 def open_to_append(path: Path) -> BinaryIO:

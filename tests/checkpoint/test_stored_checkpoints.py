@@ -44,6 +44,8 @@ def test_a_stored_checkpoint_carries_on(version, tmp_path, spawn):
         opened = {line["id"] for line in earlier}
         run.wait_until(lambda: opened <= {line["id"] for line in run.alerts if line["status"] == "resolved"})
         run.wait_until(lambda: earlier[0]["id"] in str(receiver.accepted))  # it was undelivered
+        # The webhook now takes problems, but the incidents that it was sent still end.
+        run.wait_until(lambda: opened <= {each["id"] for each in receiver.accepted if "resolution" in each})
         assert (run.stop(), "afresh" in run.log) == (0, False)
     rows = [json.loads(line) for line in (tmp_path / "scores.jsonl").read_text().splitlines()]
     first = {(row["detector"], row["name"]): row for row in reversed(rows) if row["name"] != "other"}

@@ -95,7 +95,8 @@ def test_a_terminal_gets_words_and_colour_but_no_escapes_from_the_input(spawn):
     assert run.wait() == 0
     (line,) = os.read(screen, 4096).decode().splitlines()
     assert "\x1b[31m\x1b[1mCRITICAL" in line
-    assert r"cpu on \x1b[2J\nx is 500" in line
+    assert r"\x1b[2J\nx: cpu is 500" in line
+    assert ", 1 incident]" in line
     os.close(screen)
     os.close(terminal)
 

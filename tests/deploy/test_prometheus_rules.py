@@ -8,13 +8,14 @@ from tests.support.programs import program
 RULES = Path(__file__).parents[2] / "deploy/prometheus-rules.yaml"
 SOURCE, SINK = {"source": "tcp"}, {"sink": "hook"}
 SAMPLES = 'streamod_samples_total{source="tcp"}'
+PROBLEM, SUMMARY = 'streamod_problem_firing{severity="critical",problem="9f",team="a"}', "cart: cpu is 97"
 STEADY, GROWING = "0x120", "0+100x120"
 # For each alert: its labels, series that must raise it within 90 minutes, and series that must not.
 CASES = {
-    "MetricAnomaly": (
-        {"severity": "critical", "metric": "cpu", "detector": "z", "host": "a"},
-        {'streamod_alert_firing{severity="critical",metric="cpu",detector="z",host="a"}': "0x89 1"},
-        {'streamod_alert_firing{severity="critical",metric="cpu",detector="z",host="a"}': "1x89 0"},
+    "MetricProblem": (
+        {"severity": "critical", "problem": "9f", "team": "a"},
+        {PROBLEM: "0x89 1", f'streamod_problem_info{{problem="9f",summary="{SUMMARY}"}}': "1x120"},
+        {PROBLEM: "1x89 0"},
     ),
     "StreamodDown": ({"job": "streamod"}, {'up{job="streamod"}': "1x80 0x9"}, {'up{job="streamod"}': "1x87 0x2"}),
     "StreamodNotReady": ({}, {"streamod_ready": STEADY}, {"streamod_ready": "1x85 0x4"}),
@@ -77,7 +78,7 @@ def test_each_rule_fires_on_its_fault_and_not_on_a_near_miss(write_config):
     assert rules.keys() == CASES.keys()
     scenarios = []
     for name, (labels, faulty, healthy) in CASES.items():
-        summary = rules[name]["annotations"]["summary"]
+        summary = SUMMARY if name == "MetricProblem" else rules[name]["annotations"]["summary"]
         for label, text in labels.items():
             summary = summary.replace(f"{{{{ $labels.{label} }}}}", text)
         alert = {"exp_labels": rules[name].get("labels", {}) | labels, "exp_annotations": {"summary": summary}}

@@ -56,13 +56,15 @@ def test_alerts_reach_the_rules_and_every_query_of_the_dashboard_gets_data(serve
         process = serve(config(*sinks) | {"state": {"path": "state", "interval": "1s"}})
         prometheus = Prometheus(spawn, write_config, tmp_path, process.url)
         process.write(lines([*NORMAL, CRITICAL], instance="web-1:9100", note=HOSTILE) + "not JSON\n")
-        process.write(lines([*NORMAL, WARNING, CALM], name="brief"))
+        process.write(lines([*NORMAL, WARNING, CALM], 2000, name="brief"))
 
-        [firing] = prometheus.wait_for('ALERTS{alertname="MetricAnomaly", alertstate="firing", metric="cpu"}')
-        wanted = {"detector": "z", "severity": "critical", "instance": "web-1:9100", "note": HOSTILE}
+        [firing] = prometheus.wait_for('ALERTS{alertname="MetricProblem", alertstate="firing", instance="web-1:9100"}')
+        wanted = {"severity": "critical", "instance": "web-1:9100", "note": HOSTILE}
         assert wanted.items() <= firing["metric"].items()
-        prometheus.wait_for('ALERTS{alertstate="firing", metric="brief"}')  # it ended before the first scrape
+        prometheus.wait_for('streamod_alert_firing{metric="brief"} == 1')  # it ended before the first scrape
         prometheus.wait_for('streamod_anomaly_score{metric="brief"} > 1')
+
+        prometheus.process.wait_until(lambda: "is 500" in str(prometheus.ask("alerts")))  # the rule's summary
 
         dashboard = json.loads((DEPLOY / "grafana-dashboard.json").read_text())
         targets = [target for panel in dashboard["panels"] for target in panel["targets"]]

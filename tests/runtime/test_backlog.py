@@ -27,7 +27,8 @@ def test_only_incidents_that_are_open_or_ended_lately_are_posted(tmp_path, caplo
     ended = lines([CALM], DAY_AGO + 2000, host="old") + lines([CALM], round(time.time()) - 600, host="lately")
     (tmp_path / "log").write_text(began + ended)
     with Receiver() as hook, Receiver() as manager:
-        sinks = [ALERTS, {"type": "webhook", "url": hook.url}, {"type": "alertmanager", "urls": manager.url}]
+        notifiers = {"type": "webhook", "url": hook.url}, {"type": "alertmanager", "urls": manager.url}
+        sinks = [ALERTS, *(each | {"send": "incidents"} for each in notifiers)]
         with running(tmp_path, detectors=[DETECTOR], sinks=sinks) as run:
             hook.wait_for(3)
     assert changes(hook.accepted) == [("lately", "firing"), ("lately", "resolved"), ("open", "firing")]
@@ -40,7 +41,11 @@ def test_only_incidents_that_are_open_or_ended_lately_are_posted(tmp_path, caplo
 def test_a_receiver_that_saw_an_incident_fire_sees_it_end_after_a_restart(tmp_path):
     (tmp_path / "log").write_text(lines([*NORMAL, CRITICAL], DAY_AGO, host="a"))
     with Receiver() as hook:
-        keys = {"detectors": [DETECTOR], "sinks": [{"type": "webhook", "url": hook.url}], "state": {"path": "state"}}
+        keys = {
+            "detectors": [DETECTOR],
+            "sinks": [{"type": "webhook", "url": hook.url, "send": "incidents"}],
+            "state": {"path": "state"},
+        }
         with running(tmp_path, **keys):
             hook.wait_for(1)
         with (tmp_path / "log").open("a") as log:
@@ -49,6 +54,18 @@ def test_a_receiver_that_saw_an_incident_fire_sees_it_end_after_a_restart(tmp_pa
             eventually(lambda: run.pipeline.status.old_incidents)
     assert [body["status"] for body in hook.accepted] == ["firing", "resolved"]
     assert hook.accepted[0]["id"] == hook.accepted[1]["id"]
+
+
+def test_an_old_problem_is_not_posted_even_if_it_ends_in_the_last_second_of_the_backlog(tmp_path):
+    (tmp_path / "log").write_text(lines([*NORMAL, CRITICAL, CALM], DAY_AGO, host="a"))
+    with (
+        Receiver() as hook,
+        running(tmp_path, detectors=[DETECTOR], sinks=[{"type": "webhook", "url": hook.url}]) as run,
+    ):
+        eventually(lambda: run.pipeline.status.old_problems)
+        run.feed(lines([100 * CRITICAL], round(time.time()), host="a"))
+        [line] = hook.wait_for(1)
+    assert (line["kind"], line["value"], len(hook.accepted)) == ("problem", 100 * CRITICAL, 1)
 
 
 def catching_up(saved=None):

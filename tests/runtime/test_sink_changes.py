@@ -27,7 +27,7 @@ def servers(monkeypatch):
 
 
 def sink(kind, url, **keys):
-    return {"type": kind, "url" if kind == "webhook" else "urls": url, **keys}
+    return {"type": kind, "url" if kind == "webhook" else "urls": url, "send": "incidents", **keys}
 
 
 def fire(run, down):

@@ -8,15 +8,19 @@ from pathlib import Path
 from streamod.core.report import Report
 from streamod.core.settings import LocalPath
 from streamod.core.status import Status
-from streamod.sinks.base import Sink, SinkSettings, open_to_append
+from streamod.sinks.base import AlertSinkSettings, Send, Sink, open_to_append
 from streamod.sinks.files.lines import json_line, write_lines
 
 
-class AlertFileSettings(SinkSettings):
+class AlertFileSettings(AlertSinkSettings):
     """Appends one JSON object for each alert to a file."""
 
     path: LocalPath
     """The file. It may be rotated at any time."""
+
+    @property
+    def lines(self) -> Send:
+        return self.send or "incidents"
 
     def destinations(self) -> list[str]:
         return [str(self.path.absolute())]

@@ -8,6 +8,7 @@ import orjson
 from pydantic import BeforeValidator, Field, field_validator
 
 from streamod.core.alert import Alert
+from streamod.core.problem import Problem
 from streamod.core.settings import Duration
 from streamod.core.status import Status
 from streamod.net.client import SafeUrl, Url
@@ -15,10 +16,12 @@ from streamod.sinks.base import Sink
 from streamod.sinks.label_names import exported_labels
 from streamod.sinks.notifiers.alertmanager_outbox import AlertmanagerOutbox, Update
 from streamod.sinks.notifiers.posting import PostingSettings, PostingSink
+from streamod.sinks.notifiers.suspects import suspect_in_words
 
 MAX_MEMBERS = 32
 _PATH = "api/v2/alerts"
 _OWN_LABELS = ("alertname", "metric", "detector", "severity")
+_PROBLEM_LABELS = ("alertname", "problem", "severity")
 _NUMBERS = ("value", "expected", "lower", "upper", "score")
 
 
@@ -54,10 +57,10 @@ class Alertmanager(PostingSink[Update]):
     def prepare(self, alert: Alert) -> Update:
         labels = _labels(alert)
         content: dict[str, Any] = {"labels": labels, "annotations": _annotations(alert)}
-        if chart := self._status.chart_url(alert.detector, alert.series):
-            content["generatorURL"] = chart
+        if link := self._status.link_to(alert):
+            content["generatorURL"] = link
         return Update(
-            incident_key=f"{alert.detector}\n{alert.series.key().decode()}",
+            incident_key=alert.id if isinstance(alert, Problem) else f"{alert.detector}\n{alert.series.key().decode()}",
             identity=str(orjson.dumps(labels, option=orjson.OPT_SORT_KEYS), "utf-8"),
             content=content,
             starts_at=min(alert.starts_at, time.time()),  # a sender's clock may be ahead
@@ -72,12 +75,14 @@ def _endpoint(url: SafeUrl) -> SafeUrl:
 def _labels(alert: Alert) -> dict[str, str]:
     """The config may choose `alertname` and `severity`, as a Prometheus rule does; the input may not."""
     added = dict(alert.added_labels)
-    own = {
-        "alertname": added.pop("alertname", "") or ("MetricSilent" if alert.about_silence else "MetricAnomaly"),
-        "metric": alert.series.name,
-        "detector": alert.detector,
-        "severity": added.pop("severity", "") or alert.severity,
-    }
+    name, severity = added.pop("alertname", ""), added.pop("severity", "") or alert.severity
+    if isinstance(alert, Problem):  # its first suspect may change, so that is left to the annotations
+        own = {"alertname": name or "MetricProblem", "problem": alert.id, "severity": severity}
+        chosen = alert.added_labels.keys() & {"alertname", "severity"}
+        labels = {label: text for label, text in alert.opening_labels.items() if label not in chosen}
+        return own | exported_labels(labels, _PROBLEM_LABELS)
+    name = name or ("MetricSilent" if alert.about_silence else "MetricAnomaly")
+    own = {"alertname": name, "metric": alert.series.name, "detector": alert.detector, "severity": severity}
     return own | exported_labels(added | alert.series.labels, _OWN_LABELS)
 
 
@@ -86,6 +91,10 @@ def _annotations(alert: Alert) -> dict[str, str]:
     annotations |= {name: f"{number:.10g}" for name in _NUMBERS if not math.isnan(number := getattr(alert, name))}
     if alert.causes:
         annotations["causes"] = ", ".join(cause["name"] for cause in alert.causes)
+    if isinstance(alert, Problem):
+        annotations |= {"metric": alert.series.name, "detector": alert.detector}
+        annotations["incident_count"] = str(alert.incident_count)
+        annotations["suspects"] = "\n".join(map(suspect_in_words, alert.suspects))
     if alert.change == "resolved":
         return annotations | {"resolution": ": ".join(filter(None, (alert.resolution, alert.summary)))}
-    return annotations | exported_labels(alert.annotations, ())
+    return annotations | exported_labels(alert.line().get("annotations", {}), ())

@@ -26,7 +26,7 @@ _SKEW_SECONDS = 1.0  # an end must have passed by Alertmanager's clock too
 
 
 class Update(NamedTuple):
-    incident_key: str  # the detector and the series
+    incident_key: str  # the detector and the series, or a problem's id
     identity: str  # the labels, as one text
     content: dict[str, Any]  # the labels, annotations and generatorURL
     starts_at: float  # never ahead of the wall clock
@@ -93,7 +93,7 @@ class AlertmanagerOutbox(Outbox[Update]):
         wall = time.time() - time.monotonic()
         return orjson.dumps([self._payload(identity, now, wall) for identity in identities])
 
-    def record_result(self, now: float, error: HttpError | None) -> bool:
+    def record_result(self, now: float, error: HttpError | None, body: bytes | None = None) -> bool:
         """Alertmanager does not say which alert it refused, so batches are halved until that alert is alone."""
         if error and error.status not in REFUSALS:
             return True

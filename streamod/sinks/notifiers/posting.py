@@ -18,7 +18,7 @@ from streamod.core.report import Report
 from streamod.core.status import Status
 from streamod.core.text import plural, printable
 from streamod.net.client import ClientSettings, HttpClient, SafeUrl
-from streamod.sinks.base import Sink, SinkSettings
+from streamod.sinks.base import AlertSinkSettings, Sink
 from streamod.sinks.notifiers.sender import Item, Outbox, Sender
 
 LONGEST_CLOSE = 300.0  # seconds, while the server keeps taking alerts
@@ -27,7 +27,7 @@ _REPLY_BYTES = 16 << 20
 log = logging.getLogger(__name__)
 
 
-class PostingSettings(ClientSettings, SinkSettings):
+class PostingSettings(ClientSettings, AlertSinkSettings):
     notifies: ClassVar[bool] = True
 
     max_alerts: PositiveInt = 100_000

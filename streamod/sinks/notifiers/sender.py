@@ -1,4 +1,4 @@
-"""Posts the contents of an outbox to one HTTP server, on its own thread, and retries with backoff."""
+"""Posts the contents of an outbox to one HTTP server, on threads of its own, and retries with backoff."""
 
 import logging
 import math
@@ -24,12 +24,39 @@ log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 
 
+class Backoff:
+    """When to try again after failures in a row."""
+
+    def __init__(self) -> None:
+        self.failures = 0
+        self._paused_until = self._asked_to_wait_until = -math.inf
+        self._longest_pause = LONGEST_PAUSE
+
+    @property
+    def until(self) -> float:
+        return max(self._paused_until, self._asked_to_wait_until)
+
+    def note_failure(self, now: float, error: HttpError) -> None:
+        pause = min(FIRST_PAUSE * 2 ** min(self.failures, 20), self._longest_pause)
+        self._paused_until = now + pause * random.uniform(0.5, 1)
+        self._asked_to_wait_until = now + min(error.retry_after, LONGEST_RETRY_AFTER)
+        self.failures += 1
+
+    def reset(self) -> None:
+        self.failures = 0
+
+    def hurry(self) -> None:
+        """Keeps pauses short from now on. A server's `Retry-After` still holds."""
+        self._longest_pause, self._paused_until = FIRST_PAUSE, -math.inf
+
+
 class Outbox(ABC, Generic[Item]):
     """Decides what to post, and when. It has no lock and no clock: `now` is `time.monotonic()`.
 
-    One request is in flight at a time, and its alerts stay in the outbox until its result is recorded.
+    A request's alerts stay in the outbox until its result is recorded.
     """
 
+    most_requests = 1  # in flight at a time
     lost = 0  # alerts that did not fit or were refused
 
     @abstractmethod
@@ -48,8 +75,8 @@ class Outbox(ABC, Generic[Item]):
         """The body of a request. Called only when one is due."""
 
     @abstractmethod
-    def record_result(self, now: float, error: HttpError | None) -> bool:
-        """Takes the outcome of the request, and returns whether to back off before the next one."""
+    def record_result(self, now: float, error: HttpError | None, body: bytes | None = None) -> bool:
+        """Takes the outcome of the request with this body, or of the oldest. Returns whether to back off."""
 
     def begin_shutdown(self) -> None:
         """Called before the exit, so that the outbox stops delaying anything."""
@@ -78,14 +105,16 @@ class Sender(Generic[Item]):
         self.progress_at = -math.inf  # when the server last took or refused something
         self._sink, self._url, self._client, self._health, self._on_loss = sink, url, client, health, on_loss
         self._changed = threading.Condition()
-        self._failures = 0  # in a row
-        self._not_before = self._asked_to_wait_until = -math.inf
-        self._longest_pause = LONGEST_PAUSE
+        self._backoff = Backoff()
         self._logged_at: dict[str, float] = {}
         self._stopped = False
         health.waiting[self.name] = 0
-        self._thread = threading.Thread(target=self._work, name=f"sink {sink} to {url}", daemon=True)
-        self._thread.start()
+        self._threads = [
+            threading.Thread(target=self._work, name=f"sink {sink} to {url}", daemon=True)
+            for _ in range(outbox.most_requests)
+        ]
+        for thread in self._threads:
+            thread.start()
 
     def add(self, items: Sequence[Item]) -> None:
         with self._changed:
@@ -107,7 +136,7 @@ class Sender(Generic[Item]):
     def begin_shutdown(self) -> None:
         with self._changed:
             self.outbox.begin_shutdown()
-            self._longest_pause, self._not_before = FIRST_PAUSE, -math.inf
+            self._backoff.hurry()
             self._publish_state()
 
     def wait_until_done(self, seconds: float) -> bool:
@@ -115,59 +144,58 @@ class Sender(Generic[Item]):
 
         def done() -> bool:
             now = time.monotonic()
-            return not self.outbox and (self._failures > 0 or self.outbox.due_at(now) > now)
+            return not self.outbox and (self._backoff.failures > 0 or self.outbox.due_at(now) > now)
 
         with self._changed:
             return self._changed.wait_for(done, seconds)
 
     def stop(self) -> None:
-        """Closes the client, which ends a request that is under way."""
+        """Closes the client, which ends the requests that are under way."""
         with self._changed:
             self._stopped = True
             self._changed.notify_all()
         self._client.close()
-        self._thread.join()
+        for thread in self._threads:
+            thread.join()
 
     def _work(self) -> None:
         while body := self._next_body():
             try:
                 self._client.post(self._url, body, _JSON)
             except HttpError as error:
-                self._record_result(error)
+                self._record_result(body, error)
             else:
-                self._record_result(None)
+                self._record_result(body, None)
 
     def _next_body(self) -> bytes | None:
         with self._changed:
             while not self._stopped:
                 now = time.monotonic()
-                due_at = max(self.outbox.due_at(now), self._not_before, self._asked_to_wait_until)
+                due_at = max(self.outbox.due_at(now), self._backoff.until)
                 if due_at <= now:
                     return self.outbox.next_request(now)
                 self._changed.wait(min(due_at - now, threading.TIMEOUT_MAX))
             return None
 
-    def _record_result(self, error: HttpError | None) -> None:
+    def _record_result(self, body: bytes, error: HttpError | None) -> None:
         with self._changed:
             if error and self._stopped:
                 return
             now, lost = time.monotonic(), self.outbox.lost
-            again = self.outbox.record_result(now, error)
+            again = self.outbox.record_result(now, error, body)
             if error:
                 self._health.note_failure(str(error), self.name)
                 outcome = "dropped" if self.outbox.lost > lost else "trying again"
                 self._warn(outcome, f"{error}; {outcome}")
             else:
                 self._health.note_success(self.name)
-                if self._failures > 1:
+                if self._backoff.failures > 1:
                     log.info("sink %s: %s answers again", self._sink, self.name)
             if error and again:
-                pause = min(FIRST_PAUSE * 2 ** min(self._failures, 20), self._longest_pause)
-                self._not_before = now + pause * random.uniform(0.5, 1)
-                self._asked_to_wait_until = now + min(error.retry_after, LONGEST_RETRY_AFTER)
-                self._failures += 1
-            else:
-                self._failures, self.progress_at = 0, now
+                self._backoff.note_failure(now, error)
+            elif not error or error.status in REFUSALS or self.outbox.lost > lost:
+                self._backoff.reset()
+                self.progress_at = now
             self._publish_state()
 
     def _publish_state(self) -> None:

@@ -1,4 +1,4 @@
-"""A POST for each change in an incident."""
+"""A POST for each change in a problem or an incident."""
 
 from typing import Literal
 
@@ -27,13 +27,11 @@ class WebhookSettings(PostingSettings):
 
     def open(self, status: Status) -> Sink:
         style = self.style or ("slack" if self.url.whole.host == "hooks.slack.com" else "json")
-        outbox = (SlackOutbox if style == "slack" else WebhookOutbox)(self.max_alerts)
+        outbox = (SlackOutbox if style == "slack" else WebhookOutbox)(self.max_alerts, self.timeout)
         return Webhook(self, status, {self.url: outbox})
 
 
 class Webhook(PostingSink[Notification]):
     def prepare(self, alert: Alert) -> Notification:
         line = alert.line()
-        return Notification(
-            line["id"], orjson.dumps(line).decode(), self._status.chart_url(alert.detector, alert.series)
-        )
+        return Notification(line["id"], orjson.dumps(line).decode(), self._status.link_to(alert))

@@ -17,9 +17,11 @@ class OwnMetrics(Collector):
     def collect(self) -> Iterator[Metric]:
         status = self._status
         yield _counter("alerts", "Incidents started.", status.incidents, "detector", "severity")
+        yield _counter("problems", "Problems opened.", status.problems, "severity")
         yield _counter("samples", "Samples accepted.", status.samples, "source")
         yield _counter("rejected", "Lines or samples not accepted.", status.rejected, "source", "reason")
         yield _counter("old_incidents", "Incidents of a backlog that nobody was notified of.", status.old_incidents)
+        yield _counter("old_problems", "Problems of a backlog that nobody was notified of.", status.old_problems)
         yield _gauge("ready", "1 while every source is open.", status.ready)
         yield _gauge("series", "Series held.", status.series)
         yield _gauge("series_not_exported", "Series whose score and band are left out.", self.series_not_exported)

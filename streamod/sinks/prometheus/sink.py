@@ -20,6 +20,7 @@ from streamod.net.url import Url
 from streamod.sinks.base import Sink, SinkSettings
 from streamod.sinks.prometheus.exposition import Exposition
 from streamod.sinks.prometheus.own_metrics import OwnMetrics
+from streamod.sinks.prometheus.problem_metrics import ProblemMetrics
 from streamod.sinks.prometheus.store import IncidentKey, MetricsStore
 from streamod.ui.hosts import refuse_unknown_hosts
 from streamod.ui.live import LivePage
@@ -56,6 +57,8 @@ class PrometheusEndpoint(Sink):
         self._own_metrics = OwnMetrics(status)
         self._registry = CollectorRegistry()
         self._registry.register(self._own_metrics)
+        self._problems = ProblemMetrics()
+        self._registry.register(self._problems)
         ProcessCollector(registry=self._registry)
         self._one_at_a_time = asyncio.Lock()
         application = web.Application()
@@ -71,9 +74,10 @@ class PrometheusEndpoint(Sink):
 
     def send(self, reports: Sequence[Report]) -> None:
         self._store.update(reports, time.monotonic())
+        self._problems.update(line for report in reports for line in report.problems)
         self._live_page.update(reports)
 
-    def save(self) -> list[Any]:
+    def save(self) -> Any:
         return self._live_page.incidents.save()
 
     def restore(self, saved: Any) -> None:

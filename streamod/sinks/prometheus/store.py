@@ -15,7 +15,7 @@ from streamod.core.scores import VERDICT
 from streamod.sinks.prometheus.kernel import LATEST, note_verdicts
 
 HOLD_SECONDS = 75.0  # a little over Prometheus' default scrape interval
-_SHOW_RESOLVED_SECONDS = 900.0
+SHOW_RESOLVED_SECONDS = 900.0
 
 
 class Gauges(NamedTuple):
@@ -118,7 +118,7 @@ class MetricsStore:
             for latest in (state["latest"] for state in self._latest.values()):
                 latest["previous_peak"] = latest["peak"] if period == self._period + 1 else 0
                 latest["peak"] = 0
-            self._closed = {key: until for key, until in self._closed.items() if now < until + _SHOW_RESOLVED_SECONDS}
+            self._closed = {key: until for key, until in self._closed.items() if now < until + SHOW_RESOLVED_SECONDS}
             self._period = period
 
 

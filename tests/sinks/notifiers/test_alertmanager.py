@@ -9,7 +9,7 @@ from streamod.core.errors import StreamodError
 from streamod.core.report import Report
 from streamod.core.series import Series
 from streamod.core.status import Status
-from tests.support.alerts import CALM, CRITICAL, NORMAL, WARNING, alert, config, lines
+from tests.support.alerts import CALM, CRITICAL, DETECTOR, NORMAL, WARNING, alert, config, lines
 from tests.support.programs import eventually, fetch, free_port, program, streamod
 
 
@@ -21,9 +21,10 @@ def alertmanager(spawn, write_config, receiver, tmp_path):
         url = f"http://127.0.0.1:{free_port()}"
         hook = receiver()
 
-        def start(self):
+        def start(self, teams=()):
             route = {"receiver": "hook", "group_by": ["..."], "group_wait": "50ms", "group_interval": "100ms"}
-            receivers = [{"name": "hook", "webhook_configs": [{"url": self.hook.url}]}]
+            route["routes"] = [{"matchers": [f'team="{team}"'], "receiver": team} for team in teams]
+            receivers = [{"name": name, "webhook_configs": [{"url": self.hook.url}]} for name in ("hook", *teams)]
             process = spawn(
                 program("prometheus-alertmanager", "prometheus-alertmanager"),
                 f"--config.file={write_config({'route': route, 'receivers': receivers}, 'alertmanager.yaml')}",
@@ -50,7 +51,9 @@ def alertmanager(spawn, write_config, receiver, tmp_path):
 
 def test_a_receiver_sees_incidents_fire_escalate_and_resolve_also_after_an_outage(serve, alertmanager):
     page = {"type": "prometheus", "listen": 0, "external_url": "https://watch.example/streamod/"}
-    process = serve(config({"type": "alertmanager", "urls": [alertmanager.url], "hold": "2s"}, page))
+    process = serve(
+        config({"type": "alertmanager", "urls": [alertmanager.url], "hold": "2s", "send": "incidents"}, page)
+    )
     process.write(lines([*NORMAL, WARNING, CALM], host="brief"))
     process.wait_for_log("connection refused; trying again")
     assert process.metric("streamod_sink_healthy", sink="alertmanager") == 0
@@ -79,11 +82,43 @@ def test_a_receiver_sees_incidents_fire_escalate_and_resolve_also_after_an_outag
     assert process.stop() == 0
 
 
+def test_problems_are_routed_by_team_and_keep_their_labels(serve, alertmanager):
+    alertmanager.start(teams=["shop", "db"])
+    sinks = {"type": "alertmanager", "urls": alertmanager.url, "hold": "1s"}, {"type": "prometheus", "listen": 0}
+    detector = DETECTOR | {"annotations": {"runbook": "https://wiki/{{ $labels.team }}?at={{ $value }}"}}
+    process = serve(config(*sinks) | {"detectors": [detector], "problems": {"group_by": ["team"]}})
+    hosts = {"web-1": "shop", "web-2": "shop", "pg-1": "db"}
+
+    def write(values, start, *names):
+        process.write("".join(lines(values, start, host=name, team=hosts[name]) for name in names))
+
+    write(NORMAL, 0, *hosts)
+    write([WARNING], 1000, "web-1", "pg-1")
+    first, other = alertmanager.notified("firing", team="shop"), alertmanager.notified("firing", team="db")
+    id_ = first["labels"]["problem"]
+    own = {"alertname": "MetricProblem", "problem": id_, "severity": "warning"}
+    assert first["labels"] == own | {"team": "shop", "host": "web-1"}
+    assert other["annotations"]["runbook"] == "https://wiki/db?at=56"
+    assert first["generatorURL"] == f"{process.url}/#problem={id_}"
+
+    write([CRITICAL], 1001, "web-2")  # a new first suspect, and `host` is no longer common
+    worse = alertmanager.notified("firing", team="shop", severity="critical")
+    assert worse["labels"] == first["labels"] | {"severity": "critical"}
+    assert all(host in worse["annotations"]["suspects"] for host in ("web-1", "web-2"))
+    write([CALM], 1002, *hosts)
+    for each in (first, worse, other):
+        alertmanager.notified("resolved", **each["labels"])
+    assert all(body["receiver"] == body["commonLabels"]["team"] for body in alertmanager.hook.accepted)
+    assert process.metric("streamod_problems_total") == 2
+    assert process.stop() == 0
+    assert "3 incidents, 2 problems" in process.log
+
+
 def test_replayed_history_stays_firing_after_the_exit(alertmanager, write_config):
     alertmanager.start()
     history = lines([*NORMAL, WARNING], 1_400_000_000, host="open") + lines([*NORMAL, WARNING, CALM], host="over")
     history += lines([*NORMAL, WARNING, CALM], 4_000_000_000, host="clock ahead")
-    path = write_config(config({"type": "alertmanager", "urls": alertmanager.url}))
+    path = write_config(config({"type": "alertmanager", "urls": alertmanager.url, "send": "incidents"}))
     assert streamod("run", "--config", path, input=history).returncode == 0
     active = {each["labels"]["host"]: each for each in alertmanager.active()}
     assert set(active) == {"open", "over", "clock ahead"}

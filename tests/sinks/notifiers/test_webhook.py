@@ -8,6 +8,7 @@ from streamod.core.errors import StreamodError
 from streamod.core.report import Report
 from streamod.core.status import Status
 from streamod.net.client import HttpError
+from streamod.sinks.notifiers import webhook_outbox
 from streamod.sinks.notifiers.slack import SlackOutbox
 from streamod.sinks.notifiers.webhook_outbox import Notification
 from tests.support.alerts import CALM, CRITICAL, NORMAL, WARNING, alert, config, lines
@@ -25,7 +26,7 @@ def hosts(server):
 def test_a_replay_posts_each_line_and_fails_if_a_webhook_stays_down(receiver, write_config):
     well, down = receiver(), receiver(lambda request: (503, {}, request.path.encode()))
     hooks = {"url": well.url}, {"url": f"{down.url}/SECRET", "timeout": "1s", "name": "down"}
-    path = write_config(config("stdout", *(hook | {"type": "webhook"} for hook in hooks)))
+    path = write_config(config("stdout", *(hook | {"type": "webhook", "send": "incidents"} for hook in hooks)))
     result = streamod("run", "--config", path, input=lines([*NORMAL, WARNING, CRITICAL, CALM]))
     assert len(result.alerts) == 3
     assert well.accepted == result.alerts
@@ -38,7 +39,7 @@ def test_a_replay_posts_each_line_and_fails_if_a_webhook_stays_down(receiver, wr
 
 def test_a_webhook_that_hangs_holds_up_neither_detection_nor_the_exit(receiver, serve):
     hanging = receiver(lambda request: None)
-    process = serve(config({"type": "webhook", "url": hanging.url, "timeout": "1h"}, "stdout"))
+    process = serve(config({"type": "webhook", "url": hanging.url, "timeout": "1h", "send": "incidents"}, "stdout"))
     process.write(lines([*NORMAL, WARNING]))
     eventually(lambda: hanging.requests)
     process.write(lines([CALM], 2000))
@@ -113,6 +114,41 @@ def test_an_alert_that_the_receiver_trips_on_does_not_block_the_rest(receiver, o
     send(open_sink("webhook", status, url=server.url), alert(host="poison"), alert(host="b"), alert(host="c"))
     server.wait_for(2)
     assert (hosts(server), status.dropped["webhook"]) == (["b", "c"], dropped)
+
+
+@pytest.mark.parametrize("style", ["json", "slack"])
+@pytest.mark.parametrize("answer", [None, 429, 503, (429, {"Retry-After": "600"}, b"")])
+def test_one_slow_alert_does_not_block_the_others(receiver, open_sink, monkeypatch, style, answer):
+    monkeypatch.setattr(webhook_outbox, "PATIENCE", 0.05)
+    server, status = receiver(lambda request: answer if b"slow" in request.body else 200), Status()
+    sink = open_sink("webhook", status, url=server.url, style=style, timeout="1h")
+    send(sink, alert(host="slow"), alert("resolved", host="slow"), alert(host="b"))
+    server.wait_for(1)
+    send(sink, alert(host="c"))
+    server.wait_for(2)
+    assert not any(b"slow resolved" in request.body for request in server.requests)  # it waits for its firing line
+    if answer in (429, 503):
+        server.answer = lambda request: 200
+        assert ["slow resolved" in str(body) for body in server.wait_for(4)] == [False, False, False, True]
+    assert status.dropped["webhook"] == 0
+
+
+def test_an_alert_that_times_out_at_the_exit_is_the_only_one_lost(receiver, open_sink):
+    server = receiver(lambda request: None if b"slow" in request.body else 200)
+    sink = open_sink("webhook", Status(), url=server.url, timeout="1s")
+    send(sink, alert(host="slow"), alert(host="b"), alert(host="c"))
+    with pytest.raises(StreamodError, match="1 alert could not be delivered"):
+        sink.close()
+    assert hosts(server) == ["b", "c"]
+
+
+def test_a_server_that_asks_two_alerts_to_wait_is_left_alone(receiver, open_sink):
+    server = receiver(lambda request: (429, {"Retry-After": "600"}, b""))
+    sink = open_sink("webhook", Status(), url=server.url, timeout="500ms")
+    send(sink, *(alert(host=str(number)) for number in range(50)))
+    with pytest.raises(StreamodError, match="50 alerts could not be delivered"):
+        sink.close()
+    assert len(server.requests) <= 2
 
 
 def test_a_full_outbox_drops_the_oldest_and_a_restart_keeps_the_rest(receiver, open_sink):
