@@ -25,6 +25,7 @@ class Member:
     onset: float
     time: float  # of its latest evidence
     summary: str  # of its last line that told of a sample
+    score: float = math.nan  # of that line
     weight: float = 0.0  # the highest since the onset
     peak: float = 0.0  # and since it joined its problem
     interval: float = 0.0
@@ -50,7 +51,7 @@ class Member:
         if not self.is_open:
             self._come_back(alert.time)
         elif alert.change != "updated":
-            self.summary = alert.summary
+            self.summary, self.score = alert.summary, alert.score
 
     def take(self, excursion: Excursion, usual_share: float, is_outage: bool) -> None:
         """`usual_share` is how much of its distance is usual for its metric."""
@@ -68,10 +69,8 @@ class Member:
 
     def current(self) -> Alert:
         """A copy of its line, with the latest numbers that were anomalous."""
-        if not self.numbers:
-            return replace(self.alert)
-        value, expected, lower, upper = self.numbers
-        return replace(self.alert, value=value, expected=expected, lower=lower, upper=upper)
+        numbers = dict(zip(("value", "expected", "lower", "upper"), self.numbers, strict=False))
+        return replace(self.alert, score=self.score, **numbers)  # type: ignore[arg-type]
 
     def as_superseded(self) -> "Member":
         return replace(self, alert=replace(self.alert, change="resolved", resolution="superseded"), away=False)

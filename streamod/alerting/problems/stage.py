@@ -20,7 +20,7 @@ from streamod.core.evidence import Excursion, SeriesCount
 from streamod.core.problem import Problem
 from streamod.core.report import Report
 
-_FOLLOWER = 1.0  # the least weight with which an incident elsewhere joins a problem that began at the same time
+_FOLLOWER = 0.25  # the least weight with which an incident elsewhere joins a problem that began at the same time
 _TENFOLD = 10.0
 _HABITUAL = 0.5  # of its distance; if that much is usual for its metric, it is common
 _MOST_JOINABLE = 32  # open problems of one group, the latest
@@ -141,7 +141,7 @@ class Problems:
         group = tuple(sorted(alert.added_labels.items()))
         group += tuple((label, alert.labels.get(label, "")) for label in self._settings.group_by)
         at_once = alert.about_silence or alert.detector not in self._budgeted
-        return Member(subject, alert, group, at_once, alert.starts_at, alert.time, alert.summary)
+        return Member(subject, alert, group, at_once, alert.starts_at, alert.time, alert.summary, alert.score)
 
     def _end(self, member: Member) -> None:
         del self._incidents[member.subject]

@@ -7,7 +7,6 @@ from streamod.alerting.problems.members import Member
 from streamod.alerting.problems.open_problem import OpenProblem
 from streamod.alerting.summary import summarise
 from streamod.core.alert import Alert, Change, Resolution, format_time
-from streamod.core.durations import format_duration
 from streamod.core.problem import Problem, Suspect
 from streamod.core.series import Series
 
@@ -99,8 +98,8 @@ def _ending(problem: OpenProblem) -> tuple[Resolution, str]:
     resolution, lead = next(each for each in _ENDINGS if each in counts), problem.lead
     if counts.total() == 1 and resolution != "superseded":
         return resolution, lead.alert.summary
-    subject, lasted = lead.alert.series.in_words(), format_duration(max(problem.time - problem.starts_at, 0))
+    subject = lead.alert.series.in_words()
     if resolution == "recovered":
-        return resolution, f"{subject} and {counts.total() - 1:,} more series are back to normal after {lasted}"
+        return resolution, f"{subject} and {counts.total() - 1:,} more series are back to normal"
     parts = ", ".join(f"{counts[each]:,} {words}" for each, words in _ENDINGS.items() if each in counts)
-    return resolution, f"the problem with {subject} has ended after {lasted}; of its series, {parts}"
+    return resolution, f"the problem with {subject} has ended; of its series, {parts}"
