@@ -271,6 +271,14 @@ def test_a_plain_outage_is_never_held_back(step):
     assert told[0] <= fleet.times[step + 4]
 
 
+@pytest.mark.parametrize("factor", [0, 6])
+def test_an_outage_does_not_hide_the_next_one_of_its_series(factor):
+    fleet = hosts(200, steps=700).scale(200, 210, factor, host="h0").scale(330, 340, factor, host="h0")
+    first, second = map(fleet.minute, opened(replay(fleet, detectors=[{"sensitivity": 1.2}])))
+    assert first == 201
+    assert 330 < second <= 335
+
+
 def test_neither_batches_nor_the_order_of_series_nor_being_live_change_the_problems():
     fleet = eventful()
     whole, cuts = replay(fleet), np.sort(np.random.default_rng(3).integers(fleet.values.size, size=300))

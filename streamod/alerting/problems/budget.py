@@ -5,10 +5,12 @@ from statistics import median_low
 from typing import Any
 
 HANDFUL = 10  # series; with so few, every incident is a problem
-STRONG = 4.0  # a bad day cannot raise the bar above this weight; only the fleet's usual state can
+STRONG = 4.0  # a bad day cannot raise the bar above this weight,
+_BAD_DAY = 2.0  # or this many times the usual bar
 _FLOOR = 1.5  # the least bar rises by this much for each tenfold of series
 _MARGIN = 1.5  # on the bar, while the history is too short for blocks of full length
 _EARLY_BAR, _EARLY_STAGE = 8.0, 2  # the most that the first day may ask for, since all of it may have been bad
+_DRIFT = 3600.0
 _SLOT = 600.0  # seconds for which only the largest value is kept
 _DAY_SLOTS, _WEEK_SLOTS = 144, 1008
 _FEWEST_BLOCKS, _MOST_BLOCKS = 5, 21
@@ -71,8 +73,9 @@ class Budget:
         self._stages[is_rise].note(time, stage)
         return stage > self._usual_stages[is_rise]
 
-    def note(self, onset: float, weight: float) -> None:
-        self._weights.note(onset, weight)
+    def note(self, onset: float, time: float, weight: float) -> None:
+        """A fault counts once, at its onset. A drift counts as it grows."""
+        self._weights.note(onset if time - onset < _DRIFT else time, weight)
 
     def save(self) -> list[Any]:
         peaks = [list(each.largest.items()) for each in (self._weights, *self._stages)]
@@ -92,5 +95,6 @@ class Budget:
         history = int(max(slot - self.since / _SLOT, 0))
         most_bar, most_stage = (_EARLY_BAR, _EARLY_STAGE) if history < _DAY_SLOTS else (math.inf, math.inf)
         usual = min(self._margin(slot) * self._weights.usual(slot, history), most_bar)
-        self._slot, self._bar = slot, max(min(self._weights.recent(slot), STRONG), usual)
+        most_recent = STRONG if history < _DAY_SLOTS else max(STRONG, _BAD_DAY * usual)
+        self._slot, self._bar = slot, max(min(self._weights.recent(slot), most_recent), usual)
         self._usual_stages = [min(each.usual(slot, history), most_stage) for each in self._stages]

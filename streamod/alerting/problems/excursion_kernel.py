@@ -24,6 +24,7 @@ MEMORY = 16.0  # full samples over which evidence adds up, so that length multip
 GROWTH = 1.35  # by which evidence must grow to be reported again
 FAINT = 0.25  # evidence below this is not reported
 OUTAGE_SIZE, OUTAGE_SAMPLES = 2.0, 5  # each later stage of an outage takes three times as long
+OUTAGE_RISE_SHARE = 0.5  # of a sustained rise counts as a past excursion, and nothing of a sustained fall
 LAST_STAGE = 6
 OUTAGE_RAMP = 10.0  # full samples within which an outage must reach its size; a slower change is a drift
 
@@ -61,6 +62,7 @@ EXCURSION = np.dtype(
         ("sustained", "u1"),
         ("blocks", "u1"),
         ("sides", "u1"),  # bits for below and above, where the detector has found it anomalous
+        ("outages", "u1"),  # and where it has had a sustained excursion in this block
     ],
     align=True,
 )
@@ -95,10 +97,12 @@ def _end_block(track: Record, excursion: Record) -> None:
     fade = max(1 - math.log(2) * (track["clock"] - excursion["faded_at"]) / HALF_LIFE, FASTEST_FADE)
     for side in range(2):
         peak, track["peaks"][side] = min(track["peaks"][side], 1e38), 0
+        if excursion["outages"] & (1 + side):  # it must not hide the next one
+            peak *= OUTAGE_RISE_SHARE * side
         for rank in range(RANK):
             past = fade * excursion["past"][side, rank]
             excursion["past"][side, rank], peak = max(past, peak), min(past, peak)
-    track["samples"], excursion["faded_at"] = 0, track["clock"]
+    track["samples"], excursion["outages"], excursion["faded_at"] = 0, 0, track["clock"]
     if track["phase"] <= IDLE:
         earlier = excursion["earlier"]
         earlier[0], earlier[1] = track["value"], earlier[0] if excursion["blocks"] else track["value"]
@@ -163,6 +167,7 @@ def _sustain(excursion: Record, size: float, clock: float) -> bool:
     minutes = (clock - excursion["large_since"]) / MINUTE + 1.25  # the first sample stands for one, and clocks jitter
     is_reached = min(excursion["large_run"], minutes) >= needed and excursion["sustained"] < LAST_STAGE
     excursion["sustained"] += is_reached
+    excursion["outages"] |= 1 + int(excursion["size"] > 0) if is_reached else 0
     return bool(is_reached)
 
 

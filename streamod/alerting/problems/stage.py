@@ -158,7 +158,7 @@ class Problems:
             if weight >= floor and not member.at_once and member.is_open:
                 is_worthy |= budget.clears_bar(member.time, weight)
                 if not problem or is_simultaneous(member, problem):
-                    budget.note(member.onset, weight)
+                    budget.note(member.onset, member.time, weight)
             if problem:
                 self._review(member, problem, is_worthy, report)
             elif is_worthy:
