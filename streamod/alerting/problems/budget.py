@@ -8,7 +8,7 @@ HANDFUL = 10  # series; with so few, every incident is a problem
 STRONG = 4.0  # a bad day cannot raise the bar above this weight,
 _BAD_DAY = 2.0  # or this many times the usual bar
 _FLOOR = 1.5  # the least bar rises by this much for each tenfold of series
-_MARGIN = 1.5  # on the bar, while the history is too short for blocks of full length
+_MARGIN = 1.5  # on the bar, until the history has all its blocks
 _EARLY_BAR, _EARLY_STAGE = 8.0, 2  # the most that the first day may ask for, since all of it may have been bad
 _DRIFT = 3600.0
 _SLOT = 600.0  # seconds for which only the largest value is kept
@@ -87,7 +87,7 @@ class Budget:
             each.largest = dict(largest)
 
     def _margin(self, slot: int) -> float:
-        return _MARGIN if slot - self.since / _SLOT < _FEWEST_BLOCKS * _DAY_SLOTS / self._per_day else 1.0
+        return _MARGIN if slot - self.since / _SLOT < _MOST_BLOCKS * _DAY_SLOTS / self._per_day else 1.0
 
     def _update(self, time: float) -> None:
         if (slot := int(time // _SLOT)) == self._slot:
