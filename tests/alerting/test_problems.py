@@ -317,6 +317,14 @@ def test_checkpoints_change_nothing(live):
     assert text(merged([*reports, state.engine.finish()])) == text(replay(fleet))
 
 
+def test_the_state_stops_growing():
+    fleet, engine, sizes = noisy(24), start().engine, []
+    for samples in fleet.samples(cuts=[fleet.values.size // 2]):
+        engine.process(samples, Arrival("in", samples.times[-1]))
+        sizes.append(len(json.dumps(engine.problems.save())))
+    assert sizes[1] < 1.3 * sizes[0] < 200_000
+
+
 def test_a_problem_ends_with_its_detector():
     fleet, state = services().scale(200, 999, 0, service="s1"), start()
     first = merged([*map(state.engine.process, fleet.samples()), state.engine.finish()]).problems[0]

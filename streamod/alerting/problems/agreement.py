@@ -35,6 +35,8 @@ class Agreement:
 
     def put(self, member: Member) -> None:
         """It is new, or its weight or onset has changed."""
+        if member.at_once:  # it needs no support
+            return
         minute, square = int(member.onset // _MINUTE), int(member.weight**2 * _UNITS)
         if (known := self._known.get(member)) and known[0] == minute:
             for cohort in known[2]:

@@ -64,7 +64,9 @@ class Problems:
         """The ids of the open problems, each with that of an incident which it holds."""
         return [(problem.id, member.alert.id) for problem in self._open.values() for member in problem.members()]
 
-    def save(self) -> dict[str, Any]:
+    def save(self) -> dict[str, Any] | None:
+        if not self._enabled:
+            return None
         return {
             "rounds": self._rounds.save(),
             "budget": self._budget.save(),
@@ -126,6 +128,9 @@ class Problems:
         return member
 
     def _weigh(self, member: Member, excursion: Excursion) -> None:
+        if member.at_once:
+            member.take(excursion, 0.0, False)
+            return
         share = self._habits.usual_share(member.alert.series.name, excursion, self._budget.since)
         member.take(excursion, share, excursion.sustained > 0 and self._is_plain_outage(excursion, share))
         self._agreement.put(member)
@@ -170,7 +175,7 @@ class Problems:
 
     def _joint_weight(self, member: Member) -> float:
         """Agreement is worked out only where it can matter."""
-        if not member.is_open or (member.problem and member is not self._open[member.problem].lead):
+        if member.at_once or not member.is_open or (member.problem and member is not self._open[member.problem].lead):
             return member.weight
         return self._agreement.weigh(member, self._budget.series)
 
