@@ -8,11 +8,11 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from streamod.core.alert import format_time
+from streamod.core.alert import Severity, format_time
 from streamod.core.durations import format_duration
 from streamod.core.text import plural, printable
 from streamod.evaluation.recorder import worst_incidents
-from streamod.evaluation.result import Backtest, DetectorResult, Incident, Measures, days_in_words
+from streamod.evaluation.result import Backtest, DetectorResult, FoundProblem, Incident, Measures, days_in_words
 
 _PIPE_WIDTH = 200
 _LONGEST_CELL = 300
@@ -35,16 +35,30 @@ _MEASURES: dict[str, Callable[[Measures], str]] = {
 
 
 def print_backtest(backtest: Backtest, top: int) -> None:
-    """The comparison comes last, where a terminal leaves it in view."""
+    """The problems lead. The totals come last, where a terminal leaves them in view."""
     console = Console(highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
         console.width = _PIPE_WIDTH
+    console.print(_text(_headline(backtest), "bold"), soft_wrap=True)
+    if problems := sorted(backtest.problems.worst[:top], key=lambda problem: problem.lines[0].time):
+        if len(problems) < backtest.problems.total:
+            console.print(f"The {len(problems):,} worst:")
+        columns = [*_episode_columns(), _numbers("Incidents"), Column("Summary", overflow="fold")]
+        console.print(_table(columns, map(_problem, problems)))
     for result in backtest.detectors:
         for title, table in _details(result, top):
             if table.row_count:
                 console.print(_text(f"{result.name}: {title}", "bold"), table)
     console.print(_text(_heading(backtest), "bold"), soft_wrap=True)
+    console.print(_text(_headline(backtest), "bold"), soft_wrap=True)
     console.print(_comparison(backtest.detectors))
+
+
+def _headline(backtest: Backtest) -> str:
+    return (
+        f"Problems a day: {_shown(backtest.problems_per_day, ',.2f')} ({plural(backtest.problems.total, 'problem')}; "
+        f"{backtest.problems.held_back:,} of {plural(backtest.incident_count, 'incident')} held back)"
+    )
 
 
 def _heading(backtest: Backtest) -> str:
@@ -70,9 +84,7 @@ def _comparison(results: Sequence[DetectorResult]) -> Table:
 def _details(result: DetectorResult, top: int) -> Iterable[tuple[str, Table]]:
     incidents = worst_incidents(result.incidents, top)
     title = f"the {len(incidents):,} worst of " if len(incidents) < result.incident_count else ""
-    columns = [_moments("Fired"), _numbers("Lasted"), *(Column(name, no_wrap=True) for name in ("Ended", "Severity"))]
-    columns += [_numbers("Score")]
-    columns += [Column("Labelled")] * bool(result.measures) + [Column("Summary", overflow="fold")]
+    columns = _episode_columns() + [Column("Labelled")] * bool(result.measures) + [Column("Summary", overflow="fold")]
     rows: Iterable[Sequence[str | Text]] = (_incident(each, bool(result.measures)) for each in incidents)
     yield title + plural(result.incident_count, "incident"), _table(columns, rows)
     if result.series != 1:
@@ -87,9 +99,27 @@ def _details(result: DetectorResult, top: int) -> Iterable[tuple[str, Table]]:
     yield "the samples with the highest scores", _table(columns, rows)
 
 
+def _episode_columns() -> list[Column]:
+    """Those that incidents and problems share."""
+    words = (Column(name, no_wrap=True) for name in ("Ended", "Severity"))
+    return [_moments("Fired"), _numbers("Lasted"), *words, _numbers("Score")]
+
+
+def _problem(problem: FoundProblem) -> list[str | Text]:
+    last = problem.last
+    lasted = format_duration(max(last.time - last.starts_at, 0)) if last.resolution else "open"
+    figures = [_shown(last.score, ",.2f"), f"{len(problem.incidents):,}"]
+    fired = _when(problem.lines[0].time)
+    return [fired, lasted, last.resolution or "-", _severity(last.severity), *figures, problem.fired.summary]
+
+
+def _severity(severity: Severity) -> Text:
+    return Text(severity, "red" if severity == "critical" else "yellow")
+
+
 def _incident(incident: Incident, labelled: bool) -> list[str | Text]:
     lasted = "open" if incident.resolved_at is None else format_duration(incident.resolved_at - incident.starts_at)
-    severity = Text(incident.severity, "red" if incident.severity == "critical" else "yellow")
+    severity = _severity(incident.severity)
     verdict = [{True: "yes", False: "no", None: "-"}[incident.labelled]] * labelled
     worst, ended = incident.worst, incident.resolution or "-"
     return [_when(incident.fired_at), lasted, ended, severity, _shown(worst.score, ",.2f"), *verdict, worst.summary]

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 def demo(listen: str) -> None:
     """Watch a made-up fleet on the live page.
 
-    It has days of history and open incidents, and a new fault strikes about once a minute. Ctrl-C ends it.
+    It has days of history, and opens on a fault that spreads from one service to others. Ctrl-C ends it.
 
     \b
     Examples:

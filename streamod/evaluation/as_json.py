@@ -11,6 +11,9 @@ from streamod.evaluation.result import Backtest, DetectorResult, Measures
 def summary(backtest: Backtest) -> dict[str, Any]:
     """A figure that does not apply is NaN, which orjson writes as null."""
     return {
+        "problems_per_day": backtest.problems_per_day,
+        "problem_count": backtest.problems.total,
+        "incidents_held_back": backtest.problems.held_back,
         "inputs": backtest.inputs,
         "complete": backtest.complete,
         "start": format_time(backtest.start),

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from streamod.config.model import Config
-from streamod.core.alert import Alert
 from streamod.core.report import Report
 from streamod.evaluation.inputs import Range, replayable
 from streamod.evaluation.labelling import Labelling
+from streamod.evaluation.problem_recorder import ProblemRecorder
 from streamod.evaluation.recorder import Recorder
 from streamod.evaluation.replay import Progress, Replay
 from streamod.evaluation.result import Backtest
@@ -25,21 +25,22 @@ class Request(NamedTuple):
     labels: str | None = None  # a file or a column
     range: Range = Range()
     top: int = 10  # the length of each list
-    keep: bool = False  # whether to keep every row with its band, and every incident
+    keep: bool = False  # whether to keep every row with its band, and every incident and problem
 
 
 def run_backtest(
     config: Config,
     request: Request,
     progress: Progress | None = None,
-    on_alerts: Callable[[list[Alert]], None] | None = None,
+    on_lines: Callable[[Report], None] | None = None,
 ) -> Backtest:
-    """`on_alerts` gets what `run` would have sent, in the same order."""
+    """`on_lines` gets the alerts and problems that `run` would have sent, in the same order."""
     labelling = Labelling(request.labels, replayable(config.sources, request.range))
     sources = labelling.sources
     engine, replay = build_engine(config.model_copy(update={"sources": sources})), Replay(sources, progress)
     keep_rows = request.keep or bool(request.labels)
     recorders = {each.name: Recorder(each, request.top, keep_rows, request.keep) for each in config.detectors}
+    problems = ProblemRecorder(None if request.keep else request.top)
 
     def on_report(report: Report) -> None:
         for scored in report.scored:
@@ -48,8 +49,9 @@ def run_backtest(
             recorders[alert.detector].add_alert(alert)
         for name, slots in report.released.items():
             recorders[name].series_index.release(slots)
-        if on_alerts:
-            on_alerts(report.alerts)
+        problems.add(report)
+        if on_lines:
+            on_lines(report)
 
     replay.run(engine, labelling.add, on_report)
     labelling.mention_answers()
@@ -66,4 +68,5 @@ def run_backtest(
         if not any(each.measures and each.measures.events.found + each.measures.events.missed for each in results):
             log.warning("no labelled anomaly lies in the judged rows; the first rows of each series are for learning")
     totals = replay.samples, len(engine.table.ids), replay.totals.rejected_by_reason()
-    return Backtest(replay.inputs, replay.start, replay.end, days, *totals, results, replay.complete)
+    found = problems.result(sum(result.incident_count for result in results))
+    return Backtest(replay.inputs, replay.start, replay.end, days, *totals, results, found, replay.complete)

@@ -10,6 +10,7 @@ import numpy as np
 from streamod.core.alert import Alert, Cause, Resolution, Severity
 from streamod.core.arrays import Floats, Indices
 from streamod.core.durations import format_duration
+from streamod.core.problem import Problem
 from streamod.core.series import Series
 from streamod.evaluation.measures import EventCounts
 
@@ -84,6 +85,27 @@ class Incident:
         return self.alerts[0].causes or []
 
 
+@dataclass
+class FoundProblem:
+    lines: list[Problem] = field(default_factory=list)  # the last is its end, unless it was still open
+    incidents: list[str] = field(default_factory=list)  # their ids, in the order of joining
+
+    @property
+    def fired(self) -> Problem:
+        """Its last firing line."""
+        return next(line for line in reversed(self.lines) if line.status == "firing")
+
+    @property
+    def last(self) -> Problem:
+        return self.lines[-1]
+
+
+class ProblemTotals(NamedTuple):
+    total: int
+    held_back: int  # incidents that are in no problem
+    worst: list[FoundProblem]  # the highest score first; unless everything is kept, only a few
+
+
 class NoisySeries(NamedTuple):
     series: Series
     incidents: int
@@ -146,7 +168,16 @@ class Backtest:
     series: int
     rejected: dict[str, int]  # by reason
     detectors: list[DetectorResult]
+    problems: ProblemTotals
     complete: bool = True  # False if an input could not be read to its end, which has been logged
+
+    @property
+    def problems_per_day(self) -> float:
+        return self.problems.total / self.days if self.days else nan
+
+    @property
+    def incident_count(self) -> int:
+        return sum(result.incident_count for result in self.detectors)
 
 
 def days_in_words(days: float) -> str:

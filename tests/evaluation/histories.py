@@ -27,3 +27,11 @@ def save(folder, *tables, name="history.csv"):
 
 def counts(figures):
     return figures["found"], figures["missed"], figures["false"]
+
+
+def as_table(fleet):
+    """One series after another."""
+    return pl.concat(
+        pl.DataFrame({"time": fleet.times, "name": each.name, **each.labels, "value": values})
+        for each, values in zip(fleet.series, fleet.values.T, strict=True)
+    )

@@ -6,12 +6,14 @@ import numpy as np
 import polars as pl
 import pytest
 
+from streamod.alerting.problems import rounds
 from streamod.cli import progress
 from streamod.config.arguments import Arguments, config_from
 from streamod.evaluation.backtest import Request, run_backtest
 from streamod.formats.table import frames
 from streamod.sources.file import reader as file
-from tests.evaluation.histories import START, ZSCORE, history, moment, save
+from tests.alerting.test_problems import services
+from tests.evaluation.histories import START, ZSCORE, as_table, history, moment, save
 from tests.support.commands import backtest, command
 from tests.support.programs import streamod
 from tests.support.receiver import Receiver
@@ -31,6 +33,19 @@ def test_it_gives_the_alerts_of_run_and_leaves_no_trace(tmp_path, write_config):
     assert found["alerts"] == streamod("run", path, "--config", write_config({"detectors": detectors})).alerts
     for each in found["detectors"]:
         assert each["incidents"] == len({a["id"] for a in found["alerts"] if a["detector"] == each["name"]}) > 0
+
+
+def test_it_leads_with_the_problems_that_run_gives(tmp_path, write_config):
+    fleet = services().scale(100, 112, 8, service="s3").scale(170, 999, 0, "requests", service="s9")
+    path = save(tmp_path, as_table(fleet.scale(140, 141, 1.3, "cpu", service="s20")))
+    found = backtest(path)
+    config = write_config({"sinks": [{"type": "stdout", "send": "problems"}]})
+    assert found["problems"] == list(map(json.loads, streamod("run", path, "--config", config).stdout.splitlines()))
+    assert (found["problem_count"], found["problems_per_day"]) == (2, pytest.approx(12, rel=0.01))
+    assert found["incidents_held_back"] == found["incidents"] - 4 > 0
+    text = command("backtest", path, "--top", 1).stdout
+    assert text.startswith("Problems a day: 12.05 (2 problems; ")
+    assert "The 1 worst:" in text
 
 
 def test_it_ranks_series_and_samples_and_counts_only_days_with_data(tmp_path):
@@ -64,6 +79,7 @@ def test_rows_are_kept_only_when_asked_for(tmp_path):
 
 
 def test_memory_grows_with_neither_rows_nor_incidents(tmp_path, monkeypatch):
+    monkeypatch.setattr(rounds, "MOST_HELD", 200)
     monkeypatch.setattr(file, "_PARQUET_ROWS", 2000)
     monkeypatch.setattr(frames.surveyed_rows, "__defaults__", (2000, 16))
 

@@ -72,6 +72,7 @@ def test_it_follows_the_stream_and_works_by_keyboard_with_a_token(serve, visit):
     login = {"username": "anyone", "password": "sesame"}
     page = visit(process.url + "/", allowed="ERR_", http_credentials=login)
     expect(page.locator("#chart h2")).to_have_text("Waiting for samples")
+    expect(page.locator("#no-problems")).to_be_visible()
     process.write(lines([*NORMAL, CRITICAL], host="web-1") + lines([7, 8, 9], host="db-1") + lines([7], host="db-2"))
     expect(page).to_have_title("(1) streamod")
     expect(page.locator("#series .score")).to_have_text(["150", "warming up", "warming up"])
@@ -89,7 +90,7 @@ def test_it_follows_the_stream_and_works_by_keyboard_with_a_token(serve, visit):
     eventually(lambda: peak(page) == 1e300)
     expect(page.locator("#series a").first).to_be_focused()
 
-    page.locator("#incidents a").press("Enter")
+    page.locator("#incidents a").first.press("Enter")
     eventually(lambda: peak(page) == CRITICAL)
     page.locator(".plots").press("0")
     whole = seconds_shown(page)
@@ -101,36 +102,74 @@ def test_it_follows_the_stream_and_works_by_keyboard_with_a_token(serve, visit):
     expect(page.locator("#condition")).to_contain_text("no answer since")
 
 
-def test_incidents_outlast_a_reload_and_a_restart(serve, visit, write_config):
+def test_a_problems_link_opens_its_suspects_and_timeline_on_one_axis(serve, visit):
+    process = serve(config(SINK, {"type": "stdout", "send": "problems"}))
+    process.write(lines(NORMAL, host=HOSTILE) + lines(NORMAL, host="web-1"))
+    process.write(lines([CRITICAL], start=1000, host=HOSTILE) + lines([WARNING], start=1040, host="web-1"))
+    line = eventually(lambda: process.alerts)[0]
+    page = visit(process.url + "/", f"#problem={line['id']}", viewport={"width": 390, "height": 800})
+    expect(page.locator("#chart h2")).to_contain_text(line["summary"])
+    expect(page.locator("#problems [aria-current=true]")).to_contain_text("2 incidents")
+    expect(page.locator(".plots h3")).to_have_text([f"Suspect 1: cpu host={HOSTILE}", "Also affected: cpu host=web-1"])
+    assert (peak(page), peak(page, plot=1)) == (CRITICAL, WARNING)
+    expect(page.locator(".timeline li")).to_contain_text(["first suspect", "+40 s"])
+    page.locator(".plots").press("ArrowRight")
+    assert seconds_shown(page) == seconds_shown(page, plot=1)
+    bar, mark = (page.locator(each).first.bounding_box() for each in (".timeline .bar", ".plot .point"))
+    assert bar["x"] == pytest.approx(mark["x"] + mark["width"] / 2, abs=1.5)
+    assert fits_the_width(page)
+    assert holds_only_text(page)
+
+    page.locator(".timeline a").last.click()
+    expect(page.locator("#chart .chip")).to_have_text("host=web-1")
+    page.go_back()
+    process.write(lines([CALM], start=1050, host=HOSTILE) + lines([CALM], start=1050, host="web-1"))
+    expect(page.locator("#chart .remark")).to_contain_text("back to normal")
+    expect(page.locator(".timeline li")).to_contain_text(["recovered after 50 s", "recovered after 10 s"])
+    page.goto(process.url + "/#problem=forgotten")
+    expect(page.locator("#chart h2")).to_have_text("This problem is not known here")
+
+
+def test_problems_and_incidents_outlast_a_reload_and_a_restart(serve, visit, write_config):
     settings = config(SINK | {"listen": free_port()}) | {"state": {"path": "state"}}
     process = serve(settings)
     process.write(lines([*NORMAL, WARNING, CALM, CRITICAL], host="web-1"))
     page = visit(process.url + "/", allowed="ERR_")
     expect(page.locator("#incidents .badge")).to_have_text(["critical", "warning"])
-    before = page.locator("#incidents").inner_text()
+    expect(page.locator("#incidents a.chip")).to_have_count(2)
+    expect(page.locator("#problems .open")).to_have_text("critical")
+    before = {each: page.locator(each).inner_text() for each in ("#incidents", "#problems", ".timeline")}
+
+    def expect_the_same():
+        page.reload()
+        for part, text in before.items():
+            expect(page.locator(part)).to_have_text(text, use_inner_text=True)
 
     write_config(settings | {"sinks": [settings["sinks"][0] | {"max_series": 5}]})
     process.popen.send_signal(signal.SIGHUP)
     process.wait_for_log("reloaded the config")
-    page.reload()
-    expect(page.locator("#incidents")).to_have_text(before, use_inner_text=True)
+    expect_the_same()
 
     process.stop()
-    serve(settings)
-    page.reload()
-    expect(page.locator("#incidents")).to_have_text(before, use_inner_text=True)
-    expect(page.locator("#chart .remark")).to_contain_text("No sample of this series has been scored since")
+    process = serve(settings)
+    expect_the_same()
+    expect(page.locator("#chart .remark")).to_contain_text("none has been scored since streamod started")
+    process.write(lines([CALM], start=1003, host="web-1"))
+    expect(page.locator("#problems .open")).to_have_count(0)
+    expect(page.locator(".timeline li").last).to_contain_text("recovered")
 
 
-def test_the_demo_shows_rhythms_incidents_and_causes_in_any_scheme_and_width(spawn, visit):
+def test_the_demo_shows_a_spreading_fault_and_causes_in_any_scheme_and_width(spawn, visit):
     process = spawn(*STREAMOD, "demo", "--listen", "0")
     process.wait_for_log("Synthetic demo")
     page = visit(process.url + "/", color_scheme="light")
     expect(page.locator("#notice")).to_contain_text("Synthetic")
-    expect(page.locator("#incidents tr:has(.open)", has_text="cpu_usage_percent on web-2")).to_be_visible()
-    page.locator("#incidents tr:has(.open)", has_text="on edge-1").get_by_role("link").click()
-    expect(page.locator("#chart h3").first).to_have_text("net_out_mbps")  # the cause comes first
-    expect(page.locator("#chart h3")).to_have_count(4)
+    expect(page.locator(".timeline li")).to_contain_text(["service=payments", "service=checkout", "service=storefront"])
+    expect(page.locator(".plots h3").first).to_have_text(re.compile("Suspect 1: .* service=payments"))
+    expect(page.locator("#problems .open")).to_have_count(2)
+    page.locator("#incidents tr:has(.open)", has_text="on edge-1").get_by_role("link").first.click()
+    expect(page.locator(".plots h3").first).to_have_text("net_out_mbps")  # the cause comes first
+    expect(page.locator(".plots h3")).to_have_count(4)
     assert peak(page, "expected") > 2 * min(drawn(page, "value"))
 
     page.get_by_role("button", name="All").click()

@@ -19,7 +19,7 @@ def unpacked(subplot):
 
 
 def test_past_its_limits_a_report_keeps_the_incidents_spikes_and_labels(tmp_path, monkeypatch):
-    for name, limit in {"CHARTS": 3, "POINTS": 90, "INCIDENTS": 1, "WINDOWS": 6}.items():
+    for name, limit in {"CHARTS": 3, "POINTS": 90, "PROBLEMS": 1, "INCIDENTS": 1, "WINDOWS": 6}.items():
         monkeypatch.setattr(contents, f"MOST_{name}", limit)
     values, faults = np.random.default_rng(0).uniform(49, 51, (1000, 10)), np.zeros((1000, 10), int)
     values[401, 7], values[777, 2], faults[[300, 302, 304, 900], 7] = 500, 55, 1
@@ -31,6 +31,7 @@ def test_past_its_limits_a_report_keeps_the_incidents_spikes_and_labels(tmp_path
     report = contents.contents(run_backtest(config, Request("fault", keep=True)))
     assert (report["chartable"], len(report["charts"])) == (10, 3)
     assert [each["start"] for each in report["listed"]] == [401]
+    assert (report["problem_count"], [each["start"] for each in report["problems"]]) == (2, [401])
     subplots = [unpacked(chart["subplots"][0]) for chart in report["charts"]]
     assert sum(map(len, subplots)) <= 90
     assert [

@@ -11,7 +11,7 @@ from streamod.core.scores import VERDICT
 from streamod.core.series import Series
 from streamod.core.status import Status
 from streamod.sinks.prometheus.sink import PrometheusSettings
-from streamod.ui.incidents import MOST_RECENT, IncidentLog
+from streamod.ui.incident_log import MOST_RECENT, IncidentLog
 from tests.support.alerts import alert
 from tests.support.programs import eventually, fetch, free_port
 

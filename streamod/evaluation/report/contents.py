@@ -10,12 +10,14 @@ import numpy as np
 from streamod.evaluation.as_json import summary
 from streamod.evaluation.recorder import worst_incidents
 from streamod.evaluation.report.packing import pack_chart, shares
-from streamod.evaluation.result import Backtest, DetectorResult, Incident, Trace
+from streamod.evaluation.result import Backtest, DetectorResult, FoundProblem, Incident, Trace
 from streamod.ui import incidents as page
 from streamod.ui.assets import MOST_SUBPLOTS
+from streamod.ui.problems import ProblemEntry
 
 MOST_CHARTS = 5_000
 MOST_POINTS = 1_000_000  # of all charts together
+MOST_PROBLEMS = 500
 MOST_INCIDENTS = 10_000
 MOST_WINDOWS = 200_000  # labelled ones, of all charts together
 # Twenty bins up to the threshold of 1, and twenty from there to 100; the last also takes what lies beyond.
@@ -44,11 +46,16 @@ class _Candidate(NamedTuple):
 
 
 def contents(backtest: Backtest) -> dict[str, Any]:
-    candidates = [each for result in backtest.detectors for each in _candidates(result)]
-    chosen = heapq.nlargest(MOST_CHARTS, candidates, key=lambda each: each.interest)
     incidents = [incident for result in backtest.detectors for incident in result.incidents]
+    shown = {each.worst.id: page.Incident(each.worst, each.resolved_at, each.resolution, "") for each in incidents}
+    problems = [_entry(problem, shown) for problem in backtest.problems.worst][:MOST_PROBLEMS]  # all mark incidents
+    suspected = {incident.alert.series.key() for problem in problems for incident in problem.charted()}
+    candidates = [each for result in backtest.detectors for each in _candidates(result)]
+    chosen = heapq.nlargest(MOST_CHARTS, candidates, lambda each: (each.trace.series.key() in suspected, each.interest))
+    listed = worst_incidents(incidents, MOST_INCIDENTS)
     return summary(backtest) | {
-        "listed": [_incident(each) for each in worst_incidents(incidents, MOST_INCIDENTS)],
+        "problems": [problem.details() for problem in problems],
+        "listed": [shown[each.worst.id].shown() | {"labelled": each.labelled} for each in listed],
         "charts": _charts(sorted(chosen, key=lambda each: -each.height)),
         "chartable": len(candidates),
         "edges": SCORE_EDGES.tolist(),
@@ -97,9 +104,13 @@ def _joined(trace: Trace, most: int) -> list[list[float]]:
     return joined
 
 
-def _incident(incident: Incident) -> dict[str, Any]:
-    shown = page.Incident(incident.worst, incident.resolved_at, incident.resolution).shown()
-    return shown | {"labelled": incident.labelled}
+def _entry(problem: FoundProblem, incidents: dict[str, page.Incident]) -> ProblemEntry:
+    """Also tells its incidents that they belong to it."""
+    entry = ProblemEntry(problem.fired, problem.last)
+    entry.follow(problem.last, incidents)
+    for id_ in problem.incidents:
+        entry.join(incidents.get(id_))
+    return entry
 
 
 def _distribution(traces: Sequence[Trace]) -> list[int]:

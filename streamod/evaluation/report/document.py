@@ -15,7 +15,7 @@ from streamod.ui.assets import STATIC, hash_source, plotly_script, security_poli
 _OWN = Path(__file__).parent / "static"
 _STYLES = [STATIC / "theme.css", STATIC / "layout.css"]
 _SCRIPTS = [
-    *(STATIC / name for name in ("text.js", "lists.js", "traces.js", "chart.js")),
+    *(STATIC / name for name in ("text.js", "lists.js", "traces.js", "timeline.js", "chart.js", "problems.js")),
     *(_OWN / name for name in ("unpack.js", "overview.js", "report.js")),
 ]
 log = logging.getLogger(__name__)

@@ -1,4 +1,4 @@
-// The chart of one series: a plot for each metric and one for the score, which zoom together.
+// Plots that zoom together: the metrics of a series above its score, or the suspects of a problem above its timeline.
 "use strict";
 
 const SPANS = [
@@ -19,6 +19,9 @@ const LEGEND = {
   labelled: "labelled",
 };
 
+/** Or the latest sample would be half hidden. */
+const withMargin = ([from, to]) => [from - (to - from) / 150, to + (to - from) / 150];
+
 class Chart {
   #title = element("div", { class: "chart-title" });
   #remark = element("p", { class: "remark" });
@@ -28,12 +31,13 @@ class Chart {
     role: "group",
     "aria-label": "Plots. The arrows pan, + and − zoom, and 0 shows all.",
   });
+  #timeline = new Timeline();
   #legend = element("ul", { class: "legend" });
   #buttons = SPANS.map(([text, span]) =>
     Object.assign(element("button", { type: "button" }, text), { onclick: () => this.#zoom(span) }),
   );
   #view = Infinity; // the latest so many seconds, or a fixed range
-  #shown = { subplots: [], incidents: [] };
+  #shown = { title: [], subplots: [] };
 
   constructor(panel) {
     const ranges = element("div", { class: "ranges", role: "group", "aria-label": "Time range" }, ...this.#buttons);
@@ -42,29 +46,45 @@ class Chart {
       element("header", {}, this.#title, ranges),
       this.#remark,
       this.#plots,
+      this.#timeline.element,
       element("footer", {}, this.#legend, hint),
     );
     this.#plots.addEventListener("keydown", (event) => this.#onKey(event));
     redrawOnChange(panel, () => this.#draw());
   }
 
-  /** `shown` has `series`, `detector`, `subplots` of points in order of time, `incidents`, and maybe `labels` and a `remark`. */
+  /**
+   * `shown` has the elements of a `title`, `subplots` of points in order of time, and maybe a `remark`.
+   * A series has `incidents`, and maybe `labels`. A problem has a `timeline`, and each of its subplots has a `heading`,
+   * a `link` and `incidents`.
+   */
   show(shown, view = this.#view) {
-    const names = (chart) => JSON.stringify([chart.series, chart.detector, chart.subplots.map((subplot) => subplot.name)]);
-    const other = names(shown) !== names(this.#shown);
+    const outline = ({ title, subplots }) =>
+      JSON.stringify([title.map((each) => each.outerHTML), subplots.map((each) => [each.name, each.heading, each.link])]);
+    const other = outline(shown) !== outline(this.#shown);
     [this.#shown, this.#view] = [shown, view];
     if (other) this.#build();
+    this.#timeline.show(shown.timeline);
     setText(this.#remark, shown.remark ?? "");
     this.#draw();
   }
 
-  /** A range around an incident; for an open one, a span that follows the latest sample. */
-  static around({ start, end }, subplots) {
+  static titleOf({ series, detector }) {
+    const { name, labels } = readKey(series);
+    return [
+      element("h2", {}, name),
+      ...labels.map((pair) => element("span", { class: "chip" }, pair)),
+      element("span", { class: "faint" }, detector && `detector ${detector}`),
+    ];
+  }
+
+  /** A range around an incident or a problem; for an open one, a span that follows the latest sample. */
+  static around({ start, end }, subplots, samplesBefore = 150) {
     const times = subplots[0]?.points.time;
     if (!times?.length) return Infinity;
     const margin = Math.max(
       2 * ((end ?? times.at(-1)) - start),
-      start - times[Math.max(firstFrom(times, start) - 150, 0)],
+      start - times[Math.max(firstFrom(times, start) - samplesBefore, 0)],
       1,
     );
     return end === null
@@ -77,30 +97,30 @@ class Chart {
   }
 
   #build() {
-    const { series, detector, subplots, labels } = this.#shown,
-      { name, labels: pairs } = readKey(series);
-    const chips = pairs.map((pair) => element("span", { class: "chip" }, pair));
-    this.#title.replaceChildren(
-      element("h2", {}, name),
-      ...chips,
-      element("span", { class: "faint" }, detector && `detector ${detector}`),
-    );
+    const { title, subplots, labels, timeline } = this.#shown;
+    this.#title.replaceChildren(...title);
     this.#plots.querySelectorAll(".plot").forEach((plot) => Plotly.purge(plot));
-    const titles = subplots.length ? [...subplots.map((subplot) => subplot.name), "score"] : [];
+    const headings = subplots.map(({ name, heading, link }) => (link ? element("a", { href: link }, heading) : name));
+    if (subplots.length && !timeline) headings.push("score");
     this.#plots.replaceChildren(
-      ...titles.map((title) =>
-        element("div", {}, title && element("h3", {}, title), element("div", { class: "plot" })),
+      ...headings.map((heading) =>
+        element("div", {}, heading && element("h3", {}, heading), element("div", { class: "plot" })),
       ),
     );
-    const alone = !subplots[0]?.name,
+    const alone = subplots.some((subplot) => !subplot.name),
       used = { band: alone, anomalous: alone, labelled: labels?.length > 0 };
     const explained = Object.entries(LEGEND).filter(([kind]) => subplots.length && (used[kind] ?? true));
     this.#legend.replaceChildren(...explained.map(([kind, text]) => element("li", { class: kind }, text)));
   }
 
   get #extent() {
-    const times = this.#shown.subplots[0].points.time;
-    return times[0] < times.at(-1) ? [times[0], times.at(-1)] : [times[0] - 1, times[0] + 1];
+    const { subplots, timeline } = this.#shown;
+    const times = [
+      ...subplots.flatMap(({ points }) => [points.time[0], points.time.at(-1)]),
+      ...(timeline?.incidents ?? []).flatMap(({ start, end }) => [start, end ?? start]),
+    ];
+    const [first, last] = [Math.min(...times), Math.max(...times)];
+    return first < last ? [first, last] : [first - 1, first + 1];
   }
 
   get #range() {
@@ -110,19 +130,13 @@ class Chart {
   }
 
   #draw() {
-    const { subplots, incidents, labels = [] } = this.#shown;
+    const { subplots, incidents, timeline, labels = [] } = this.#shown;
     this.#buttons.forEach((button, i) => {
       button.setAttribute("aria-pressed", SPANS[i][1] === this.#view);
       button.hidden = !subplots.length || (SPANS[i][1] < Infinity && SPANS[i][1] >= this.#extent[1] - this.#extent[0]);
     });
-    if (!subplots.length) return;
     const range = this.#range,
       plots = this.#plots.querySelectorAll(".plot");
-    const during = (severity) =>
-      incidents.filter((each) => each.severity === severity).map((each) => [each.start, each.end]);
-    const shapes = ["warning", "critical"].flatMap((severity) =>
-      spanShapes(during(severity), range, { fillcolor: tint(severity, 0.14) }),
-    );
     const marks = spanShapes(labels, range, {
       name: "labelled",
       fillcolor: colour("labelled"),
@@ -132,7 +146,7 @@ class Chart {
     const points = subplots.map((subplot) =>
       visiblePoints(subplot.points, range, Math.max(plots[0].clientWidth - 68, 100) / 1.5),
     );
-    const room = Math.max(...points.map((each) => valueAxis(each).room)); // the same for all, to keep them aligned
+    const room = Math.max(10, ...points.map((each) => valueAxis(each).room)); // the same for all, to keep them aligned
     points.forEach((each, i) =>
       this.#plot(
         plots[i],
@@ -140,10 +154,15 @@ class Chart {
         Math.max(266 / subplots.length - 14, 76),
         range,
         { ...valueAxis(each), room },
-        [...shapes, ...(i ? [] : marks)],
+        [...incidentShapes(subplots[i].incidents ?? incidents, range), ...(i ? [] : marks)],
       ),
     );
-    const top = Math.max(1.3, ...points[0].map((each) => scoreHeight(each.score) || 0)) * 1.08;
+    if (timeline) this.#timeline.place(withMargin(range), range[1], room);
+    else if (subplots.length) this.#drawScore(plots[subplots.length], points[0], range, room);
+  }
+
+  #drawScore(target, points, range, room) {
+    const top = Math.max(1.3, ...points.map((each) => scoreHeight(each.score) || 0)) * 1.08;
     const ticks = top > 3.5 ? [1, 1000, 1e6] : [0, 1, 10, 100];
     const threshold = {
       type: "line",
@@ -155,14 +174,16 @@ class Chart {
       line: { color: colour("critical"), width: 1, dash: "dot" },
     };
     const axis = { room, range: [0, top], tickvals: ticks.map(scoreHeight), ticktext: ticks.map(formatCount) };
-    this.#plot(plots[subplots.length], scoreTraces(points[0]), 104, range, axis, [...shapes, threshold], true);
+    const shapes = [...incidentShapes(this.#shown.incidents, range), threshold];
+    this.#plot(target, scoreTraces(points), 72, range, axis, shapes);
   }
 
-  #plot(target, traces, height, range, yaxis, shapes, showticklabels = false) {
-    const margin = (range[1] - range[0]) / 150; // or the latest sample would be half hidden
+  /** The last plot carries the time axis. */
+  #plot(target, traces, height, range, yaxis, shapes) {
+    const showticklabels = !target.parentNode.nextSibling;
     const xaxis = {
       type: "date",
-      range: [range[0] - margin, range[1] + margin].map(isoTime),
+      range: withMargin(range).map(isoTime),
       showticklabels,
       hoverformat: "%Y-%m-%d %H:%M:%S",
       spikecolor: colour("faint"),
@@ -170,7 +191,7 @@ class Chart {
     };
     const isNew = !target.data,
       more = { shapes, hovermode: "x unified", width: target.clientWidth };
-    Plotly.react(target, traces, plotLayout(height, xaxis, yaxis, more), PLOT_CONFIG);
+    Plotly.react(target, traces, plotLayout(height + (showticklabels ? 32 : 0), xaxis, yaxis, more), PLOT_CONFIG);
     if (!isNew) return;
     target.on("plotly_doubleclick", () => this.#zoom(Infinity));
     target.on("plotly_relayout", (change) => {

@@ -43,7 +43,7 @@ function seriesRow({ series, detector, score, severity, spark, current, remark }
   const details = [labels.join(" "), remark].filter(Boolean).join(" · ") || detector;
   const unscored = score === null ? "warming up" : score < 0 && "stopped";
   link.className = severity ?? (score > 1 ? "warning" : "");
-  link.title = `${[name, ...labels].join(" ")}\ndetector ${detector}`;
+  link.title = `${seriesInWords(series)}\ndetector ${detector}`;
   link.setAttribute("aria-current", current);
   link.replaceChildren(
     element("div", {}, element("p", {}, name), element("p", { class: "faint" }, details)),
@@ -76,17 +76,26 @@ const RESOLUTIONS = {
   config: "Its detector was changed or removed",
 };
 
+const HELD_BACK = "It is in no problem, so only sinks that send incidents are told of it";
+
 function showIncidents(incidents) {
   showRows(byId("incidents"), incidents, (each) => `${each.id} ${each.end}`, incidentRow);
   byId("no-incidents").hidden = incidents.length > 0;
 }
 
-function incidentRow({ id, series, detector, severity, start, end, resolution, score, summary, causes, labelled }) {
+const severityBadge = ({ severity, end }) =>
+  element("span", { class: `badge ${end === null ? `open ${severity}` : "resolved"}` }, severity);
+
+function incidentRow(incident) {
+  const { id, series, detector, start, end, resolution, score, summary, causes, labelled, problem } = incident;
   const cells = [
-    [element("span", { class: `badge ${end === null ? `open ${severity}` : "resolved"}` }, severity)],
+    [severityBadge(incident)],
     [
       element("a", { href: chartLink(series, detector, id) }, summary),
       element("span", { class: "faint" }, `\u00a0·\u00a0${detector}`),
+      " ",
+      problem && element("a", { class: "chip", href: problemLink(problem) }, "in a problem"),
+      problem === "" && element("span", { class: "chip faint", title: HELD_BACK }, "held back"),
       " ",
       typeof labelled === "boolean" &&
         element("span", { class: `badge ${labelled ? "ok" : "warning"}` }, labelled ? "labelled" : "not labelled"),

@@ -4,7 +4,7 @@
 const POLL_MS = 2000;
 const TIMEOUT_MS = 15000;
 const chart = new Chart(byId("chart"));
-let chosen = linkedChart(); // the chart to show
+let chosen = linkedChart(); // the problem or series to show
 let opened = null; // the choice for which the view was last set
 let drawn = ""; // what that chart held
 let overview = null;
@@ -24,48 +24,60 @@ function latestOnly(path) {
 }
 const fetchOverview = latestOnly("api/overview");
 const fetchChart = latestOnly("api/chart");
+const fetchProblem = latestOnly("api/problem");
 
 async function refreshOverview() {
   const answer = await fetchOverview({ search: byId("search").value });
   if (!answer) return;
   const { notice, open, series, samples, warmingUp, matching, ranked, incidents, health, now } = (overview = answer);
+  const { problems, openProblems } = answer;
   const failing = health.filter((part) => part.state === "failed" || part.state === "failing").length;
   showCondition(
     ...(failing ? [`${failing} failing`, "failing"] : answer.ready ? ["live", "ok"] : ["not ready", "waiting"]),
   );
-  document.title = open ? `(${formatCount(open)}) streamod` : "streamod";
+  document.title = openProblems ? `(${formatCount(openProblems)}) streamod` : "streamod";
   byId("notice").hidden = !notice;
   setText(byId("notice"), notice);
   showFigures([
-    ["Open incidents", formatCount(open), open ? incidents[0].severity : "ok"],
+    ["Open problems", formatCount(openProblems), openProblems ? problems[0].severity : "ok"],
+    ["Open incidents", formatCount(open)],
     ["Series", formatCount(series)],
     ["Warming up", formatCount(warmingUp)],
     ["Samples read", formatCount(samples)],
   ]);
-  const listed = incidents.filter((each) => each.end === null).length;
-  setText(
-    byId("incidents-count"),
-    `${partOf(listed, open)} open, and the last ${incidents.length - listed} that ended`,
-  );
+  setText(byId("problems-count"), openAndEnded(problems, openProblems));
+  setText(byId("incidents-count"), openAndEnded(incidents, open));
   showIncidents(incidents);
   setText(
     byId("series-count"),
     matching ? partOf(ranked.length, matching) : byId("search").value ? "no match" : "none yet",
   );
-  chooseByDefault(incidents.slice(0, listed), ranked);
-  listSeries();
+  chooseByDefault(answer);
+  listChoices();
   const parts = health.map(({ workedAt, ...part }) => ({ ...part, ago: workedAt && formatDuration(now - workedAt) }));
   showRows(byId("health"), parts, (part) => `${part.kind} ${part.name}`, healthRow);
 }
 
-/** Until someone chooses or touches a chart, it shows a series that is firing, if any is. */
-function chooseByDefault(open, ranked) {
-  const outdated = chosen?.byDefault && open.length > 0 && !open.some((each) => each.series === chosen.series);
-  const first = open[0] ?? ranked[0];
-  if (first && (!chosen || outdated)) chosen = { series: first.series, detector: first.detector, byDefault: true };
+const isOpen = (each) => each.end === null;
+
+function openAndEnded(listed, open) {
+  const count = listed.filter(isOpen).length;
+  return `${partOf(count, open)} open, and the last ${listed.length - count} that ended`;
 }
 
-function listSeries() {
+/** Until someone chooses or touches a chart, it shows an open problem, or else a series that is firing, if any is. */
+function chooseByDefault({ problems, incidents, ranked }) {
+  const ofSeries = ({ series, detector }) => ({ series, detector });
+  const ofProblems = problems.filter(isOpen).map(({ id }) => ({ problem: id }));
+  const urgent = ofProblems.length ? ofProblems : incidents.filter(isOpen).map(ofSeries);
+  const isChosen = (each) => each.problem === chosen.problem && each.series === chosen.series;
+  const outdated = chosen?.byDefault && urgent.length > 0 && !urgent.some(isChosen);
+  const first = urgent[0] ?? ranked.map(ofSeries)[0];
+  if (first && (!chosen || outdated)) chosen = { ...first, byDefault: true };
+}
+
+function listChoices() {
+  showProblems(overview.problems, chosen);
   const remarked = overview.ranked.map((each) => ({
     ...each,
     remark: each.value === null ? "" : formatNumber(each.value),
@@ -98,21 +110,34 @@ function healthRow({ kind, name, state, facts, ago, problem }) {
 
 async function refreshChart() {
   const wanted = chosen;
-  if (!wanted) return chart.show({ series: "Waiting for samples", detector: "", subplots: [], incidents: [] });
-  const answer = await fetchChart({ series: wanted.series, detector: wanted.detector });
+  if (!wanted) return chart.show(...messageChart("Waiting for samples"));
+  const { problem, series, detector } = wanted;
+  const answer = await (series === undefined ? fetchProblem({ problem }) : fetchChart({ series, detector }));
   if (!answer || wanted !== chosen) return;
-  const content = JSON.stringify([answer.samples, answer.incidents, answer.subplots.length]);
+  const content = JSON.stringify({ ...answer, subplots: answer.subplots.length });
   if (opened === wanted && (content === drawn || chart.dragging)) return;
   for (const { points } of answer.subplots)
     for (const field of FIELDS) points[field] = points[field].map((each) => each ?? NaN);
-  const incidents = answer.incidents.filter((each) => [wanted.detector, answer.detector].includes(each.detector));
-  const incident = incidents.find((each) => each.id === wanted.at) ?? incidents.find((each) => each.end === null);
-  const firstView = incident && !wanted.byDefault ? Chart.around(incident, answer.subplots) : Infinity;
-  chart.show(
-    { ...wanted, ...answer, incidents, remark: remarkOn(answer, incident) },
-    opened === wanted ? undefined : firstView,
-  );
+  const [shown, firstView] = series === undefined ? viewOfProblem(answer) : viewOfSeries(wanted, answer);
+  chart.show(shown, opened === wanted && !wanted.byDefault ? undefined : firstView);
   [opened, drawn] = [wanted, content];
+}
+
+function viewOfProblem({ problem, subplots }) {
+  const unknown = "It ended too long ago, or before a restart without state.";
+  if (!problem) return messageChart("This problem is not known here", unknown);
+  const uncharted = "Its series have no charts: none has been scored since streamod started, or chart_memory is used up.";
+  return problemChart(problem, subplots, uncharted);
+}
+
+function viewOfSeries(wanted, answer) {
+  const { subplots } = answer;
+  const incidents = answer.incidents.filter((each) => [wanted.detector, answer.detector].includes(each.detector));
+  const incident = incidents.find((each) => each.id === wanted.at) ?? incidents.find(isOpen);
+  return [
+    { title: Chart.titleOf({ ...wanted, ...answer }), subplots, incidents, remark: remarkOn(answer, incident) },
+    incident && !wanted.byDefault ? Chart.around(incident, subplots) : Infinity,
+  ];
 }
 
 function remarkOn({ subplots, samples, features, outOfMemory }, incident) {
@@ -148,7 +173,7 @@ async function poll() {
 
 addEventListener("hashchange", () => {
   chosen = linkedChart() ?? chosen;
-  if (overview) listSeries();
+  if (overview) listChoices();
   byId("chart").scrollIntoView({ block: "nearest" });
   attempt(refreshChart);
 });

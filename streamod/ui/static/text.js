@@ -57,13 +57,22 @@ function readKey(key) {
   }
 }
 
+function seriesInWords(key) {
+  const { name, labels } = readKey(key);
+  return [name, ...labels].join(" ");
+}
+
 /** The address of a chart, as alerts link to it. With `at`, it opens on the incident of that id. */
 function chartLink(series, detector, at) {
   return `#series=${encodeURIComponent(series)}&detector=${encodeURIComponent(detector)}${at ? `&at=${at}` : ""}`;
 }
 
+const problemLink = (id) => `#problem=${encodeURIComponent(id)}`;
+
+/** The problem or the series that the address names. */
 function linkedChart() {
   const link = new URLSearchParams(location.hash.slice(1));
+  if (link.has("problem")) return { problem: link.get("problem") };
   return link.has("series")
     ? { series: link.get("series"), detector: link.get("detector") ?? "", at: link.get("at") }
     : null;

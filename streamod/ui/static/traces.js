@@ -2,6 +2,7 @@
 "use strict";
 
 const FIELDS = ["time", "low", "high", "expected", "lower", "upper", "score"];
+const RIGHT_MARGIN = 10; // pixels
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 const tint = (name, share) =>
@@ -166,6 +167,13 @@ function spanShapes(spans, [from, to], style) {
   }));
 }
 
+function incidentShapes(incidents, range) {
+  return ["warning", "critical"].flatMap((severity) => {
+    const spans = incidents.filter((each) => each.severity === severity).map((each) => [each.start, each.end]);
+    return spanShapes(spans, range, { fillcolor: tint(severity, 0.14) });
+  });
+}
+
 /** How to label an axis of these points' values, and the room in pixels that the labels need. */
 function valueAxis(points) {
   const lowest = points.reduce((low, each) => least(low, each.low), NaN);
@@ -180,7 +188,7 @@ function plotLayout(height, xaxis, { room = 58, ...yaxis }, more) {
   const axis = { gridcolor: colour("grid"), zeroline: false };
   return {
     height,
-    margin: { l: room, r: 10, t: 6, b: xaxis.showticklabels === false ? 6 : 38 },
+    margin: { l: room, r: RIGHT_MARGIN, t: 6, b: xaxis.showticklabels === false ? 6 : 38 },
     paper_bgcolor: "rgba(0,0,0,0)",
     plot_bgcolor: "rgba(0,0,0,0)",
     font: { color: colour("faint"), family: getComputedStyle(document.body).fontFamily, size: 11 },

@@ -19,7 +19,8 @@ const MEASURES = [
   ["NAB score", (each) => formatNumber(each.nab_score, 3)],
 ];
 
-function showOverview({ inputs, start, end, complete, days, samples, series, rejected, detectors }) {
+function showOverview(report) {
+  const { inputs, start, end, complete, samples, series, rejected, detectors } = report;
   const total = (numbers) => numbers.reduce((sum, each) => sum + each, 0);
   const incidents = total(detectors.map((each) => each.incidents)),
     refused = total(Object.values(rejected));
@@ -27,8 +28,10 @@ function showOverview({ inputs, start, end, complete, days, samples, series, rej
   setText(byId("notice"), "An input could not be read to its end");
   byId("notice").hidden = complete;
   showFigures([
+    ["Problems a day", formatNumber(report.problems_per_day, 3)],
+    ["Problems", formatCount(report.problem_count)],
     ["Incidents", formatCount(incidents)],
-    ["Alerts a day", formatNumber(incidents / days, 3)],
+    ["Held back", formatCount(report.incidents_held_back)],
     ["Series", formatCount(series)],
     ["Samples", formatCount(samples)],
     ["Rejected", formatCount(refused), refused ? "warning" : ""],

@@ -1,4 +1,4 @@
-// The report's lists of series and incidents, and the chart that they open.
+// The report's lists of problems, series and incidents, and the chart that they open.
 "use strict";
 
 const PAGE = 200; // rows listed at a time
@@ -59,24 +59,52 @@ function listIncidents() {
   }
 }
 
-async function openChart() {
-  const { series, detector, at } = linkedChart() ??
-    report.charts[0] ?? { series: "No series was scored", detector: "" };
+function listProblems() {
+  showProblems(report.problems.map(({ timeline, charted, ...each }) => each), chosen);
+  const unlisted = report.problem_count - report.problems.length;
+  const more = unlisted ? `; ${formatCount(unlisted)} with lower scores are left out` : "";
+  setText(byId("problems-count"), formatCount(report.problems.length) + more);
+}
+
+/** For a detector that scores nothing, such as `silence`, it gives another detector's chart. */
+function findChart({ series, detector }) {
   const same = report.charts.filter((each) => each.series === series);
-  const found = same.find((each) => each.detector === detector) ?? same[0];
-  const wanted = (chosen = { series, detector: found?.detector ?? detector });
+  return same.find((each) => each.detector === detector) ?? same[0];
+}
+
+async function openChart() {
+  const worst = report.problems.length ? { problem: report.problems[0].id } : report.charts[0];
+  const link = linkedChart() ?? worst ?? { series: "No series was scored", detector: "" };
+  const wanted = (chosen = { ...link, detector: findChart(link)?.detector ?? link.detector });
+  listProblems();
   listSeries();
+  const view = await (link.series === undefined ? viewOfProblem(link) : viewOfSeries(link));
+  if (wanted === chosen) chart.show(...view);
+}
+
+async function viewOfProblem(link) {
+  const problem = report.problems.find((each) => each.id === link.problem);
+  if (!problem) return messageChart("This report does not list that problem");
+  const unpacking = problem.charted.filter(findChart).map(async (incident) => {
+    const { subplots, labels } = findChart(incident);
+    const packed = subplots.find((each) => each.name === incident.causes[0]?.name) ?? subplots[0];
+    return { ...(await unpackSubplot(packed)), incident, labels };
+  });
+  return problemChart(problem, await Promise.all(unpacking), "This report holds no chart for its series.");
+}
+
+async function viewOfSeries({ series, detector, at }) {
+  const found = findChart({ series, detector });
   const subplots = await Promise.all((found?.subplots ?? []).map(unpackSubplot));
-  if (wanted !== chosen) return;
   const incidents = report.listed.filter(
-    (each) => each.series === series && [detector, wanted.detector].includes(each.detector),
+    (each) => each.series === series && [detector, found?.detector].includes(each.detector),
   );
   const incident = incidents.find((each) => each.id === at);
   const remark = [incident && `${incident.summary}.`, ...remarksOn(found)].filter(Boolean).join(" ");
-  chart.show(
-    { ...wanted, subplots, incidents, labels: found?.labels, remark },
+  return [
+    { title: Chart.titleOf(found ?? { series, detector }), subplots, incidents, labels: found?.labels, remark },
     incident ? Chart.around(incident, subplots) : Infinity,
-  );
+  ];
 }
 
 function remarksOn(found) {
