@@ -11,6 +11,7 @@ import orjson
 from streamod.checkpoint.archive import Checkpoint, read_checkpoint, write_checkpoint
 from streamod.checkpoint.engine_state import EngineState
 from streamod.checkpoint.stores import saved_keys
+from streamod.core.alert import Alert
 from streamod.core.batch import Arrival, Export
 from streamod.core.errors import ConfigError
 from streamod.core.evidence import SeriesCount
@@ -52,10 +53,13 @@ class Bucket:
             if isinstance(runner, DetectorRunner) and index not in restored and (index, number) in training:
                 for _ in self.engine.train(runner, unpack(training[index, number], in_time_order=False)):
                     pass
-        self.is_restarted = checkpoint is not None and checkpoint.facts["run"] != job.run
+        self.carried_over: list[Alert] = []  # what was open when this run began, also if the restore ended it
         if checkpoint:
-            resumption = Resumption(now, job.sources if job.live else [], ()) if self.is_restarted else None
+            is_restarted = checkpoint.facts["run"] != job.run
+            resumption = Resumption(now, job.sources if job.live else [], ()) if is_restarted else None
             self._initial_report = self._state.restore(checkpoint, resumption)
+            if is_restarted:
+                self.carried_over = self.engine.open_incidents() + self._initial_report.alerts
             if has_evidence:
                 self._resume_evidence(checkpoint.facts.get("budgeted_series"))
 

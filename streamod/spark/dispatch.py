@@ -67,7 +67,8 @@ class Dispatch:
             self.totals.count(source, Report(counts.accepted, counts.rejections()))
         self._problems.rewind(batch)
         if summaries and not self._committed:
-            self.sinks.commit(lambda: [alert for summary in summaries for alert in summary.carried_over])
+            incidents, stage = [alert for each in summaries for alert in each.carried_over], self._problems.stage
+            self.sinks.commit(lambda: incidents, stage.open_problems, stage.open_members)
             self._committed = True
         report = self._problems.take(summaries, batch)
         self._drop_repeats(report, batch)

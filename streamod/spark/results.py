@@ -110,8 +110,7 @@ class Scoring:
         try:
             with _noted_warnings() as records:
                 bucket = Bucket(self.job, self.training, number, saved, now, has_evidence=True)
-                carried_over = bucket.engine.open_incidents() if bucket.is_restarted else []
-                summary = BucketSummary(number, carried_over=carried_over)
+                summary = BucketSummary(number, carried_over=bucket.carried_over)
                 for report in bucket.take(packed):
                     summary.add(report)
         except StreamodError as error:

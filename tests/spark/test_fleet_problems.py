@@ -29,7 +29,7 @@ def deliver(capfd):
     """Starts a driver anew for the cluster's last micro-batch, and returns the lines that it sends."""
 
     def deliver(cluster, batch, saved):
-        dispatch = Dispatch(parse_config(cluster.config | DRIVER), saved, threading.Event(), live=False)
+        dispatch = Dispatch(parse_config(DRIVER | cluster.config), saved, threading.Event(), live=False)
         with closing(dispatch.sinks):
             dispatch.send(cluster.last_batch, batch)
         saved.update(orjson.loads(orjson.dumps(dispatch.save(closed=True))))
@@ -67,6 +67,13 @@ def test_a_micro_batch_that_runs_again_without_its_detector_ends_the_problem(del
     deliver(cluster.restarted().send(minutes(104, 106)), 1, saved)
     (ended,) = deliver(cluster.restarted(detectors=[{"type": "zscore"}]).send(minutes(104, 106)), 1, saved)
     assert (ended["id"], ended["resolution"]) == (opened["id"], "config")
+
+
+def test_a_sink_that_moves_to_problems_gets_the_end_of_the_incidents_that_it_had(deliver):
+    cluster, saved = FakeCluster(sinks=[{"type": "stdout"}]).send(minutes(0, 104)), {}
+    opened = {line["id"] for line in deliver(cluster, 0, saved)}
+    cluster = cluster.restarted(detectors=[{"type": "zscore"}], sinks=DRIVER["sinks"]).send(minutes(104, 106))
+    assert {line["id"] for line in deliver(cluster, 1, saved) if line["status"] == "resolved"} >= opened != set()
 
 
 def test_a_renamed_detector_keeps_its_budget(deliver):

@@ -79,8 +79,8 @@ def test_alerts_are_those_of_one_process_whatever_is_killed(tmp_path, write_conf
         parts[number].write_csv(tmp_path / "partial")
         (tmp_path / "partial").rename(inbox / f"{number}.csv")
 
-    def written():
-        text = (tmp_path / "alerts.jsonl").read_text() if (tmp_path / "alerts.jsonl").exists() else ""
+    def written(name="alerts.jsonl"):
+        text = (tmp_path / name).read_text() if (tmp_path / name).exists() else ""
         return [json.loads(line) for line in text.splitlines(keepends=True) if line.endswith("\n")]
 
     def batch_with(name):
@@ -88,7 +88,11 @@ def test_alerts_are_those_of_one_process_whatever_is_killed(tmp_path, write_conf
         return any(name in path.read_text() for path in logs)
 
     with Receiver() as alertmanager:
-        sinks = [{"type": "file", "path": "alerts.jsonl"}, {"type": "alertmanager", "urls": alertmanager.url}]
+        sinks = [
+            {"type": "file", "path": "alerts.jsonl"},
+            {"type": "file", "path": "problems.jsonl", "send": "problems"},
+        ]
+        sinks.append({"type": "alertmanager", "urls": alertmanager.url, "send": "incidents"})
         sinks.append({"type": "prometheus", "listen": "127.0.0.1:0"})
         config = {"sources": [{"type": "file", "path": "in/*.csv"}], "detectors": DETECTORS, "sinks": sinks}
         options = ["spark", "--config", write_config(config), "--checkpoint", tmp_path / "state", "--interval", "1s"]
@@ -121,6 +125,8 @@ def test_alerts_are_those_of_one_process_whatever_is_killed(tmp_path, write_conf
     silent = [line for line in written() if line["detector"] == "silence"]
     assert [(line["status"], line["labels"]) for line in silent] == [("firing", {"source": "file"})]
     assert set(lines(line for line in written() if line not in silent)) == set(lines(single))
+    problems = [line for line in written("problems.jsonl") if line["detector"] != "silence"]
+    assert set(lines(problems)) == set(lines(problems_alone(table, detectors=DETECTORS))) != set()
 
 
 def test_one_pass_over_a_url_and_a_checkpoint_that_keeps_its_buckets(tmp_path, write_config):
@@ -134,7 +140,7 @@ def test_one_pass_over_a_url_and_a_checkpoint_that_keeps_its_buckets(tmp_path, w
     result = streamod(*options, "--buckets=2")
     found = lines(map(json.loads, result.stdout.splitlines()))
     assert (result.returncode, found) == (0, lines(problems_alone(table, detectors=detectors)))
-    assert "5,400 samples in 18 series, 6 incidents, 1 rejected (1 bad_value)" in result.stderr
+    assert "5,400 samples in 18 series, 6 incidents, 6 problems, 1 rejected (1 bad_value)" in result.stderr
     result = streamod(*options, "--buckets=3")
     assert (result.returncode, "made with 2 buckets, not 3" in result.stderr) == (2, True)
 
