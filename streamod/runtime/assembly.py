@@ -30,12 +30,15 @@ def build_engine(config: Config) -> Engine:
     return assemble(config).engine
 
 
-def assemble(config: Config, saved: Checkpoint | None = None, stopping: threading.Event | None = None) -> EngineState:
+def assemble(
+    config: Config, saved: Checkpoint | None = None, stopping: threading.Event | None = None, problems: bool = True
+) -> EngineState:
     """Trains the detectors that will not get their models from the checkpoint. `stopping` ends that with an error."""
     detectors = [build_detector(settings) for settings in config.detectors]
     engine = Engine(config.all_transforms, detectors, within_memory(config.limits))
     engine.enable_heartbeats(config.heartbeats(detectors))
-    engine.form_problems(config.problems)
+    if problems:
+        engine.form_problems(config.problems)
     state = EngineState(engine, config.detectors)
     restored = state.restored_detectors(saved) if saved else {}
     for index, detector in enumerate(engine.detectors):

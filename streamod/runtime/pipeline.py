@@ -72,7 +72,7 @@ class Pipeline:
             folder = held.enter_context(closing(StateFolder(config.state.path)))
             self._writer, saved = CheckpointWriter(folder, self.status), folder.load()
         self._intake.connect(config.sources)
-        self._state = assemble(config, saved, self._stopping)
+        self._state = assemble(config, saved, self._stopping, _needs_problems(config))
         restored = self._restore(saved) if saved else Report()
         self._sinks.connect(config.sinks, bool(self._live))
         self._publish("", restored)
@@ -175,7 +175,7 @@ class Pipeline:
             config = self._read_config()
             if (config.state and config.state.path) != (self._config.state and self._config.state.path):
                 raise ConfigError("a change of 'state: path' needs a restart")
-            state = assemble(config, self._checkpoint(copy=False), self._stopping)
+            state = assemble(config, self._checkpoint(copy=False), self._stopping, _needs_problems(config))
             self._connect(config)
         except StoppedError:
             return
@@ -207,8 +207,13 @@ class Pipeline:
             raise InputError(f"no sample could be read: {self._totals.first_rejection or 'the input is empty'}")
         for diagnostic in self._state.engine.diagnostics() if read_any else ():
             log.warning("%s", printable(diagnostic))
-        log.info("%s", self._totals.summary())
+        log.info("%s", self._totals.summary(with_problems=_needs_problems(self._config)))
         # A signal is how a live run is meant to end, so an older checkpoint will do, unless alerts depend on this one.
         needs_checkpoint = self._sinks.holds_alerts or not (self._live and interrupted)
         unsaved = self._writer is not None and self._writer.failing and needs_checkpoint
         return not (self._source_failed or self._sinks.failed or unsaved)
+
+
+def _needs_problems(config: Config) -> bool:
+    """Forming them takes time for each incident. With a checkpoint, a later run may need what this one learns."""
+    return config.state is not None or any(sink.reads_problems for sink in config.sinks)

@@ -70,8 +70,8 @@ class SinkGroup:
     def commit(
         self,
         open_incidents: Callable[[], Iterable[Alert]],
-        open_problems: Callable[[], Iterable[Problem]] = list,
-        open_members: Callable[[], Iterable[tuple[str, str]]] = list,
+        open_problems: Callable[[], Iterable[Problem]],
+        open_members: Callable[[], Iterable[tuple[str, str]]],
     ) -> None:
         """Makes the open sinks final. It drops unmatched state, and tells sinks of the open alerts that they lack."""
         for name, entry in self._unmatched.items():

@@ -71,10 +71,12 @@ class RunTotals:
             by_reason[reason] += count
         return dict(by_reason.most_common())
 
-    def summary(self) -> str:
+    def summary(self, with_problems: bool = True) -> str:
         status = self._status
         parts = [f"{plural(status.samples.total(), 'sample')} in {status.series:,} series"]
-        parts += plural(status.incidents.total(), "incident"), plural(status.problems.total(), "problem")
+        parts.append(plural(status.incidents.total(), "incident"))
+        if with_problems:
+            parts.append(plural(status.problems.total(), "problem"))
         if rejected := status.rejected.total():
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.rejected_by_reason().items())
             parts.append(f"{rejected:,} rejected ({reasons})")

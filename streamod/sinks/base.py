@@ -64,6 +64,10 @@ class SinkSettings(Component):
         """The key of the sink's state in a checkpoint."""
         return self.name
 
+    @property
+    def reads_problems(self) -> bool:
+        return True
+
     def destinations(self) -> list[str]:
         """Where the results go, without secrets. Saved state is matched by these when the config changes."""
         return []
@@ -93,6 +97,10 @@ class AlertSinkSettings(SinkSettings):
     @property
     def lines(self) -> Send:
         return self.send or "problems"
+
+    @property
+    def reads_problems(self) -> bool:
+        return self.lines == "problems"
 
 
 def open_to_append(path: Path) -> BinaryIO:

@@ -79,6 +79,15 @@ def test_what_a_sink_saw_firing_ends_after_its_settings_change(tmp_path, restart
     assert list(by_id.values()) == [["firing", "resolved"]] * kinds
 
 
+def test_a_reload_that_first_asks_for_problems_forms_them_from_the_open_incidents(tmp_path):
+    with Receiver() as hook, running(tmp_path, detectors=[DETECTOR]) as run:
+        run.feed(samples([*NORMAL, WARNING, WARNING], hosts=["web"]))
+        run.reload(sinks=[webhook(hook)])
+        run.feed(samples([CALM, CALM], 1002, hosts=["web"]))
+        hook.wait_for(2)
+    assert told(hook) == [("problem", "firing"), ("problem", "resolved")]
+
+
 def test_a_team_hears_when_its_incident_joins_an_open_problem(tmp_path):
     with Receiver() as db, running(tmp_path, detectors=[DETECTOR], sinks=[webhook(db, match='{team="db"}')]) as run:
         run.feed(samples(NORMAL) + samples([CRITICAL, CRITICAL], 1000, hosts=["web"]))

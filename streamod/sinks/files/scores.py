@@ -43,6 +43,10 @@ class ScoresSettings(SinkSettings):
         """The path is the key. A default name changes when a sink is added, and the file would then be replaced."""
         return str(self.path.resolve())
 
+    @property
+    def reads_problems(self) -> bool:
+        return False
+
     def destinations(self) -> list[str]:
         return [self.state_key]
 
