@@ -25,8 +25,8 @@ class AlertSpool(ExitStack):
 
     def add(self, report: Report) -> None:
         try:
-            for file, lines in zip(self._files.values(), (report.problems, report.alerts), strict=True):
-                file.write(b"".join(b",\n    " + orjson.dumps(each.line()) for each in lines))
+            for key, file in self._files.items():
+                file.write(b"".join(b",\n    " + orjson.dumps(each.line()) for each in getattr(report, key)))
         except OSError as error:
             raise StreamodError(f"the alerts do not fit into a temporary file: {error.strerror}") from None
 

@@ -60,7 +60,7 @@ class Chart {
    */
   show(shown, view = this.#view) {
     const outline = ({ title, subplots }) =>
-      JSON.stringify([title.map((each) => each.outerHTML), subplots.map((each) => [each.name, each.heading, each.link])]);
+      JSON.stringify([title.map((each) => each.outerHTML), subplots], ["name", "heading", "link"]);
     const other = outline(shown) !== outline(this.#shown);
     [this.#shown, this.#view] = [shown, view];
     if (other) this.#build();

@@ -126,7 +126,8 @@ async function refreshChart() {
 function viewOfProblem({ problem, subplots }) {
   const unknown = "It ended too long ago, or before a restart without state.";
   if (!problem) return messageChart("This problem is not known here", unknown);
-  const uncharted = "Its series have no charts: none has been scored since streamod started, or chart_memory is used up.";
+  const uncharted =
+    "No charts: none of its series has been scored since streamod started, or chart_memory is used up.";
   return problemChart(problem, subplots, uncharted);
 }
 

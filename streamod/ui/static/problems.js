@@ -13,9 +13,10 @@ function problemRow(problem, kept) {
   const { id, start, end, incidents, summary, current } = problem;
   const row = kept ?? element("li", {}, element("a", { href: problemLink(id) }));
   const facts = [formatTime(start), end === null ? "open" : formatDuration(end - start), plural(incidents, "incident")];
+  const unbroken = facts.map((each) => each.replaceAll(" ", "\u00a0"));
   row.firstChild.setAttribute("aria-current", current);
   row.firstChild.replaceChildren(
-    element("p", {}, severityBadge(problem), " ", element("span", { class: "faint" }, facts.map((each) => each.replaceAll(" ", "\u00a0")).join(" · "))),
+    element("p", {}, severityBadge(problem), " ", element("span", { class: "faint" }, unbroken.join(" · "))),
     element("p", {}, summary),
   );
   return row;
@@ -28,8 +29,10 @@ function problemRow(problem, kept) {
 function problemChart(problem, subplots, uncharted) {
   const { start, end, summary, ending, incidents, summarised, timeline } = problem;
   const remarks = [
-    end === null ? `Open since ${formatTime(start)}.` : `Began ${formatTime(start)}. Ended ${formatTime(end)}: ${ending}.`,
-    incidents > summarised && `${plural(incidents - summarised, "more incident")} joined after the summary was written.`,
+    `Began ${formatTime(start)}.`,
+    end === null ? "Still open." : `Ended ${formatTime(end)}: ${ending}.`,
+    incidents > summarised &&
+      `${plural(incidents - summarised, "more incident")} joined after the summary was written.`,
     !subplots.length && uncharted,
   ];
   const shown = {

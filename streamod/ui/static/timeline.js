@@ -19,13 +19,14 @@ class Timeline {
   /** The axis begins `room` pixels from the left. Open incidents reach to `latest`. */
   place([from, to], latest, room) {
     const share = (time) => `${(100 * (time - from)) / (to - from)}%`;
+    const width = this.#heading.clientWidth - room - RIGHT_MARGIN; // as the plots', even beside a scroll bar
     this.#rows.querySelectorAll(".bar").forEach((bar, i) => {
       const { start, end } = this.#incidents[i];
       bar.hidden = start > to || (end ?? to) < from;
       bar.style.left = share(Math.max(start, from));
       bar.style.right = `calc(100% - ${share(Math.min(end ?? latest, to))})`;
       bar.parentNode.style.marginLeft = `${room}px`;
-      bar.parentNode.style.width = `${this.#heading.clientWidth - room - RIGHT_MARGIN}px`; // whatever a scroll bar takes
+      bar.parentNode.style.width = `${width}px`;
     });
   }
 }
