@@ -170,7 +170,7 @@ def test_the_demo_shows_a_spreading_fault_and_causes_in_any_scheme_and_width(spa
     page.locator("#incidents tr:has(.open)", has_text="on edge-1").get_by_role("link").first.click()
     expect(page.locator(".plots h3").first).to_have_text("net_out_mbps")  # the cause comes first
     expect(page.locator(".plots h3")).to_have_count(4)
-    assert peak(page, "expected") > 2 * min(drawn(page, "value"))
+    assert peak(page) > 1.5 * min(drawn(page, "expected"))
 
     page.get_by_role("button", name="All").click()
     whole = seconds_shown(page)

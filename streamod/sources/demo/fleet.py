@@ -70,7 +70,7 @@ _PAST = [
     Fault("memory_used_percent", "web-4", -6 * HOUR, 50 * MINUTE, plus=24, ramp=True),
     Fault("orders_per_minute", "checkout", -2 * HOUR, 9 * MINUTE, times=0.1),
     Fault("cpu_usage_percent", "web-2", -50 * MINUTE, 5, plus=16),
-    Fault("net_out_mbps", "edge-1", -18 * MINUTE, 30 * MINUTE, times=0.35),
+    Fault("net_out_mbps", "edge-1", -18 * MINUTE, 30 * MINUTE, plus=1500),
 ]
 _SPREADING = [  # payments runs out of database connections, and the services that call it follow
     Fault("db_pool_used_percent", "payments", 0, 600, plus=72),
