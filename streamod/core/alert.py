@@ -8,6 +8,7 @@ from math import nan
 from typing import Any, Literal, TypedDict
 
 from streamod.core.series import Series
+from streamod.core.templates import expand
 
 Severity = Literal["warning", "critical"]
 Change = Literal["started", "escalated", "updated", "resolved"]
@@ -89,7 +90,8 @@ class Alert:
         if self.causes is not None:
             line["causes"] = self.causes
         if self.annotations:
-            line["annotations"] = self.annotations
+            about = line["labels"], self.value, self.series.name
+            line["annotations"] = {name: expand(text, *about) for name, text in self.annotations.items()}
         return line
 
 
