@@ -279,6 +279,11 @@ def test_an_outage_does_not_hide_the_next_one_of_its_series(factor):
     assert 330 < second <= 335
 
 
+def test_a_series_that_drops_out_now_and_then_needs_a_third_sample():
+    fleet = hosts(200, steps=700).scale(100, 101, 0, host="h0").scale(600, 610, 0, host="h0")
+    assert list(map(fleet.minute, opened(replay(fleet)))) == [602]
+
+
 def test_neither_batches_nor_the_order_of_series_nor_being_live_change_the_problems():
     fleet = eventful()
     whole, cuts = replay(fleet), np.sort(np.random.default_rng(3).integers(fleet.values.size, size=300))

@@ -61,6 +61,7 @@ EXCURSION = np.dtype(
         ("large_run", "i4"),  # samples in a row of an outage's size
         ("sustained", "u1"),
         ("blocks", "u1"),
+        ("drops_out", "?"),  # it has fallen far for a single sample before, so two in a row may be chance
         ("sides", "u1"),  # bits for below and above, where the detector has found it anomalous
         ("outages", "u1"),  # and where it has had a sustained excursion in this block
     ],
@@ -175,6 +176,9 @@ def _sustain(excursion: Record, size: float, clock: float) -> bool:
 def _follow(excursion: Record, size: float, finding: Record) -> bool:
     """Takes a sample's signed size, fills in the finding, and returns whether that is news."""
     held = min(abs(size), abs(excursion["size"])) if size * excursion["size"] > 0 else 0.0
+    excursion["drops_out"] |= excursion["large_run"] == 1 and excursion["size"] < 0 and size == 0
+    if size < 0 and excursion["drops_out"] and excursion["large_run"] == 1:
+        held = 0.0
     excursion["size"], size = size, abs(size)
     clock, interval = finding["time"], finding["interval"]
     hours = min(interval / HOUR, MOST_HOURS)

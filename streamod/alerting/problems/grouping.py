@@ -23,10 +23,10 @@ def is_simultaneous(member: Member, problem: OpenProblem) -> bool:
 
 
 def has_relapsed(member: Member, problem: OpenProblem) -> bool:
-    """Whether its place had recovered before this began. A flapping fault may do so only once."""
-    if problem.is_relapse or member.weight < STRONG or member.at_once or member.place not in problem.places:
+    """Whether its place had recovered before this began. After one relapse that takes longer, as it may be flapping."""
+    if member.weight < STRONG or member.at_once or member.place not in problem.places:
         return False
-    before = member.onset - TOGETHER
+    before = member.onset - (SAME_PLACE if problem.is_relapse else TOGETHER)
     return before > max(problem.spread_at, problem.places[member.place].last_onset) and not any(
         (
             other.peak >= _COMPARABLE * member.weight
@@ -34,6 +34,11 @@ def has_relapsed(member: Member, problem: OpenProblem) -> bool:
         )
         for other in islice(problem.places[member.place].members.values(), _MEMBERS_ASKED)
     )
+
+
+def repeats(member: Member, problem: OpenProblem) -> bool:
+    """Whether it is in the place where the problem began a short while ago."""
+    return member.place == problem.lead.place and member.onset - problem.onset <= SAME_PLACE
 
 
 class Relations:

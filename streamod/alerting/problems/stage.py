@@ -7,7 +7,7 @@ from typing import Any
 
 from streamod.alerting.problems.agreement import Agreement
 from streamod.alerting.problems.budget import Budget
-from streamod.alerting.problems.grouping import Relations, has_relapsed, is_simultaneous
+from streamod.alerting.problems.grouping import Relations, has_relapsed, is_simultaneous, repeats
 from streamod.alerting.problems.habits import Habits
 from streamod.alerting.problems.members import Group, Member
 from streamod.alerting.problems.open_problem import OpenProblem
@@ -193,7 +193,7 @@ class Problems:
         problem = next((each for each in others if self._relations.belongs(member, each)), None)
         for other in others:
             self._relations.note(member, other)
-        problem = problem or self._begin(member, any(has_relapsed(member, other) for other in others))
+        problem = problem or self._begin(member, any(repeats(member, other) for other in others))
         is_first_here = member.place not in problem.places
         self._join(member, problem, report)
         place = problem.places[member.place]
