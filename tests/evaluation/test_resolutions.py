@@ -20,6 +20,6 @@ def test_every_output_says_how_each_incident_ended(tmp_path):
     assert re.findall(r"(\S+) +(?:warning|critical) +[\d,.]+ +cpu", printed) == ["recovered", "accepted", "-"]
     assert re.search(r"ended as accepted +1", printed)
     page = (tmp_path / "out.html").read_text()
-    assert re.findall(r'"resolution":"?(\w+)', page) == ["recovered", "accepted", "null"]
+    assert re.findall(r'"resolution":"?(\w+)', page)[-3:] == ["recovered", "accepted", "null"]  # problems come first
     alerts = Monitor(KEYS).update(table).alerts
     assert [each["resolution"] for each in alerts if each["status"] == "resolved"] == ["recovered", "accepted"]

@@ -27,7 +27,7 @@ def test_each_format_has_an_example_that_it_reads(format):
 )
 def test_windows_are_precompiled_only_where_they_are_needed(config, needed, monkeypatch):
     calls = []
-    monkeypatch.setattr(windows, "gather", lambda ids, *_: calls.append(ids) or len(ids))
+    monkeypatch.setattr(windows, "accumulate", lambda ids, *_: calls.append(ids) or len(ids))
     precompile(parse_config(config | {"detectors": ["zscore"]}))
     assert bool(calls) == needed
 
