@@ -41,6 +41,8 @@ def summarise_ending(alert: Alert, baseline: float, tolerance: float) -> str:
         }[str(alert.resolution)]
     style = _style(baseline, 2 * tolerance, alert.value - baseline)
     value, before = _spell(alert.value, style), _spell(baseline, style)
+    if alert.resolution == "accepted" and value == before:  # it is stuck at a usual level
+        return f"{subject} is still {value} after {lasted}; this is its new baseline"
     return {
         "recovered": f"{subject} is back to normal at {value}",
         "accepted": f"{subject} is {value} and has not come back to {before} in {lasted}; this is its new baseline",
