@@ -6,9 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamod.detectors.auto import migration as auto
-from streamod.detectors.joint import migration as joint
-
 Facts = dict[str, Any]
 Arrays = dict[str, NDArray[Any]]
 
@@ -34,14 +31,12 @@ def _from_version_1(facts: Facts, arrays: Arrays) -> None:
     present = {name.rpartition("/")[0] for name in arrays}  # version 1 may or may not have `runs` and `followers`
     facts["new_tables"] = [table for table in new if table not in present]
 
+    levels = [(name, "f8") for name in ("opening", "closing", "lowest", "highest")]
+    season = np.dtype([*levels, ("jump_second", "f4"), ("known", "?")], align=True)
     for index, detector in enumerate(facts["engine"]["detectors"]):
-        model = f"detectors/{index}/model/state"
-        if detector["settings"]["type"] == "joint":
-            old = {name.rpartition("/")[2]: arrays.pop(name) for name in list(arrays) if name.startswith(f"{model}/")}
-            migrated = joint.from_version_1(old, detector["settings"].get("timezone", "UTC"))
-            arrays.update({f"{model}/{name}": array for name, array in migrated.items()})
         if detector["settings"]["type"] == "auto":
-            arrays[f"{model}/series"] = auto.from_version_1(arrays[f"{model}/series"], arrays.pop(f"{model}/memories"))
+            model = f"detectors/{index}/model/state"
+            arrays[f"{model}/seasons"] = np.zeros(len(arrays[f"{model}/series"]), season)
 
 
 def _list_default_aggregates(facts: Facts) -> None:

@@ -22,7 +22,6 @@ class Model(Stateful):
 
     state: State
     reasons: ClassVar[tuple[str, ...]] = ("",)  # words for a summary, chosen by a verdict's `reason`
-    robust: ClassVar[bool] = False  # whether it copes with glitches itself; else they are kept from its learning
 
     def stored(self) -> Stored:
         return {"state": self.state}

@@ -171,9 +171,7 @@ class DetectorRunner(Detector):
         if parts := self.settings.calendar:
             values = np.column_stack([values, *calendar_features(routed.times, parts, self.settings.timezone)])
         if self.settings.learn or self._training:
-            learn[:] = True
-            if not self.model.robust:
-                skip_glitches(routed.slots, values, self.glitches["ranges"], learn)
+            skip_glitches(routed.slots, values, self.glitches["ranges"], learn)
         return Rows(routed.slots, routed.times, values, learn)
 
     def _cause_finder(self, rows: Rows, scores: Scores) -> FindCauses:

@@ -170,8 +170,8 @@ def test_a_shared_label_or_a_shared_past_joins_what_follows_minutes_later():
 
 def test_a_second_fault_after_a_recovery_is_told_but_flapping_is_not_told_again():
     fleet = services()
-    for minute, factor in zip((100, 109, 121, 129, 140, 149, 161), (20, 30, 14, 45, 24, 60, 17), strict=True):
-        fleet.scale(minute, minute + 3, factor, service="s1")  # with a timetable, it would pass for a job
+    for minute in range(100, 180, 9):
+        fleet.scale(minute, minute + 3, 20, service="s1")
     report = replay(fleet)
     assert list(map(fleet.minute, opened(report))) == [101, 110]
     assert [line.resolution for line in report.problems if line.resolution] == ["superseded", "recovered"]

@@ -1,1 +1,1 @@
-"""The default detector for one series. `kernel` puts its parts together, and docs/auto.md explains the method."""
+"""The parts of the default detector. `judge` puts them together, and docs/auto.md explains the method."""

@@ -1,182 +1,189 @@
-"""Evidence from slow signals: each is compared with its own extremes in the last 42 blocks of half a day."""
+"""How far the value, two of its means and its unrest have gone, in blocks of half a day."""
 
 import numpy as np
 
-from streamod.core.arrays import Floats, Record
-from streamod.detectors.auto.noise_kernel import ROUNDING
-from streamod.detectors.seasonality.numbers_kernel import DAY, DOWN, HOUR, UP, clipped, insert, pack, sign_of, unpack
+from streamod.core.arrays import Record
+from streamod.detectors.auto.memory_kernel import (
+    DOWN,
+    HOUR,
+    KEPT_BLOCKS,
+    LONG_MEAN,
+    SHORT_MEAN,
+    SIGNALS,
+    UNREST,
+    UP,
+    VALUE,
+    clipped,
+    narrow,
+    origin_of,
+    sign_of,
+    wide,
+)
 from streamod.jit.compile import step
 
 BLOCK_SECONDS = 12 * HOUR
 BLOCK_SAMPLES = 18  # at least
-KEPT_BLOCKS = 42
 FIRST_BLOCKS = 3
+UNREST_BLOCKS = 10
 
-# The value; its mean; its mean distance from the seasonal range; and the mean size of the forecast's errors.
-SIGNALS = 4
-VALUE, MEAN, RESIDUAL, VOLATILITY = range(SIGNALS)
-MEAN_SECONDS = HOUR  # the volatility's mean is four times as long
-MEAN_SAMPLES = 2.0  # at least
-MEAN_RANK = 0.05  # the share of blocks that set no record of a mean, so that one past fault does not hide the next
+# Each mean reaches back over a time, but over no fewer than some samples.
+SHORT_SECONDS = 4000.0
+SHORT_SAMPLES = 2.0
+LONG_SECONDS = 6000.0
+LONG_SAMPLES = 5.0
+UNREST_SECONDS = 14400.0
+UNREST_SAMPLES = 4.0
 
-# A limit lies beyond the signal's record by shares of:
-VALUE_SPAN = 0.1  # the signal's span, for the value
-MEAN_SPAN = 0.2  # and for a mean
-SPREAD_MARGIN = 0.25  # the record's distance from that of a usual block
-NOISE_MARGIN = 0.5  # what noise alone does to the signal
-RANGE_MARGIN = 0.2  # the level's span, for the residual
+# A limit lies beyond a signal's extreme by a share of its span, and a share of what noise alone does to it.
+VALUE_SPAN = 0.1
+VALUE_NOISE = 0.3
+SHORT_SPAN = 0.35
+SHORT_NOISE = 0.4
+UNREST_SPAN = 0.15
+UNREST_NOISE = 1.2
+WANDER = 0.06  # and by a share of its extreme's mean change from day to day
+MEAN_STEPS = 4.1
 TREND_DAYS = 5.0  # and by so many days of a steady trend
-FEW_SAMPLES = 250.0  # at which the margin is doubled for want of evidence
-BRIEF_INTERVAL = 300.0  # margins grow as samples come faster than this, since a brief record means less
+VALUE_BREVITY = 2.0  # powers by which margins grow as samples come faster than every 5 minutes
+MEAN_BREVITY = 0.5
 
-EXTREMES = np.dtype(
+RECORDS = np.dtype(
     [
-        ("signals", "f8", (SIGNALS, 2)),
-        ("peaks", "f8", (SIGNALS, 2)),  # of the open block
-        ("limits", "f8", (SIGNALS, 2)),
-        ("weights", "f4", (SIGNALS,)),
-        ("inertias", "f4", (SIGNALS,)),  # the weight of a signal's past over that of a sample
+        ("signals", "f8", (SIGNALS,)),
+        ("extremes", "f8", (SIGNALS, 2)),  # of the open block
+        ("limits", "f8", (SIGNALS, 2)),  # those of the long mean follow the hour of day
+        ("centre", "f8"),  # of the long mean, like the next two
+        ("span", "f8"),
+        ("trend", "f8"),  # its rise in a day, as far as that is steady
         ("opened", "f8"),
         ("samples", "i4"),
         ("blocks", "i4"),
-        ("centre", "f8"),  # of the mean's range; the kept levels are distances from it
-        ("span", "f8"),  # of that range
-        ("kept", "u2", (SIGNALS, 2, KEPT_BLOCKS)),
     ]
 )
 
 
 @step
-def set_weights(extremes: Record, interval: float) -> None:
-    weights, weight = extremes["weights"], min(1 / MEAN_SAMPLES, interval / MEAN_SECONDS)
-    weights[VALUE], weights[MEAN], weights[RESIDUAL], weights[VOLATILITY] = 1.0, weight, weight, weight / 4
-    for signal in range(SIGNALS):
-        extremes["inertias"][signal] = max(1e-9, 1 / weights[signal] - 1)
-
-
-@step
-def open_block(extremes: Record, time: float) -> None:
-    extremes["opened"], extremes["samples"] = time, 0
-    for signal in range(SIGNALS):
-        for side in range(2):
-            extremes["peaks"][signal, side] = -np.inf
-
-
-@step
-def start_extremes(extremes: Record, time: float, value: float) -> None:
-    open_block(extremes, time)
-    extremes["centre"] = value
-    for signal in range(SIGNALS):
-        for side in range(2):
-            extremes["limits"][signal, side] = np.inf
-
-
-@step
-def tipping_point(extremes: Record, signal: int, side: int) -> float:
-    """What a sample must pass to take a signal beyond its limit, and to be beyond that limit itself."""
-    limit = extremes["limits"][signal, side]
+def signal_weight(signal: int, interval: float) -> float:
     if signal == VALUE:
-        return float(limit)
-    room = max(0.0, limit - extremes["signals"][signal, side])
-    return float(limit + room * extremes["inertias"][signal])
+        return 1.0
+    if signal == SHORT_MEAN:
+        return min(1 / SHORT_SAMPLES, interval * (1 / SHORT_SECONDS))
+    if signal == LONG_MEAN:
+        return min(1 / LONG_SAMPLES, interval * (1 / LONG_SECONDS))
+    return min(1 / UNREST_SAMPLES, interval * (1 / UNREST_SECONDS))
 
 
 @step
-def learn_signal(extremes: Record, signal: int, side: int, value: float, share: float, counts: bool) -> None:
-    mean = extremes["signals"][signal, side]
-    mean = value if signal == VALUE else mean + max(share, extremes["weights"][signal]) * (value - mean)
-    extremes["signals"][signal, side] = mean
-    if counts:
-        extremes["peaks"][signal, side] = max(extremes["peaks"][signal, side], mean)
+def brevity(interval: float) -> float:
+    return max(1.0, 300 / max(interval, 60.0))
 
 
 @step
-def origin_of(extremes: Record, signal: int, side: int) -> float:
-    return float(sign_of(side) * extremes["centre"]) if signal <= MEAN else 0.0
-
-
-@step
-def _survey(extremes: Record, signal: int, side: int, usual_span: float, work: Floats) -> tuple[float, float, int]:
-    """The record of the kept blocks, their median, and their number."""
-    count = 0
-    for block in range(min(extremes["blocks"], KEPT_BLOCKS)):
-        count = insert(work, count, unpack(extremes["kept"][signal, side, block]))
-    if not count:
-        return np.inf, np.inf, 0
-    rank = min(count // 4, int(np.ceil(MEAN_RANK * count))) if signal in (MEAN, RESIDUAL) else 0
-    if not rank and count > 1 and work[0] - work[1] > 2 * (work[1] - work[count - 1] + usual_span):
-        rank = 1  # a glitch sets no record
-    origin = origin_of(extremes, signal, side)
-    return origin + work[rank], origin + work[count // 2], count
-
-
-@step
-def _trend(extremes: Record) -> float:
-    """The mean's rise in a day, as far as it is steady and its highs and lows agree."""
-    kept, blocks, trend = extremes["kept"][MEAN], extremes["blocks"], 0.0
-    for side in range(2):
-        change, wander, days = 0.0, 0.0, min(blocks, KEPT_BLOCKS) - 2
-        for block in range(blocks - days, blocks):
-            day = unpack(kept[side, block % KEPT_BLOCKS]) - unpack(kept[side, (block - 2) % KEPT_BLOCKS])
-            change, wander = change + day, wander + abs(day)
-        rise = sign_of(side) * change / days * (change / wander) ** 2 if wander > 0 else 0.0
-        trend = rise if side == UP else clipped(trend, abs(rise)) * (trend * rise > 0)
-    return trend
-
-
-@step
-def set_slow_limits(extremes: Record, noise: float, least: float, interval: float, work: Floats) -> None:
-    """`noise` is the usual size of an error, and one below `least` is only rounding."""
-    level_span, trend, centre = np.inf, _trend(extremes), extremes["centre"]
-    brevity = np.sqrt(max(1.0, BRIEF_INTERVAL / max(interval, 60.0)))
-    for signal in (MEAN, VALUE, RESIDUAL, VOLATILITY):
-        high, usual_high, count = _survey(extremes, signal, UP, level_span + 6 * noise + least, work)
-        low, usual_low, low_count = _survey(extremes, signal, DOWN, level_span + 6 * noise + least, work)
-        span, weight = abs(high + low), extremes["weights"][signal]
-        if signal == MEAN:
-            level_span, centre = span, 0.5 * (high - low)
-        margin = span * (VALUE_SPAN * brevity**2 if signal == VALUE else MEAN_SPAN)
-        margin += NOISE_MARGIN * noise * np.sqrt(weight) + RANGE_MARGIN * level_span * (signal == RESIDUAL) / brevity
-        doubt = brevity * (1 + FEW_SAMPLES / (max(1, count) * max(BLOCK_SAMPLES, BLOCK_SECONDS / interval)))
-        for side, top, usual in ((UP, high, usual_high), (DOWN, low, usual_low)):
-            limit = top + doubt * (margin + SPREAD_MARGIN * (top - usual)) + least * weight + ROUNDING * abs(centre)
-            limit += (signal != VOLATILITY) * TREND_DAYS * max(0.0, sign_of(side) * trend)
-            extremes["limits"][signal, side] = limit if min(count, low_count) >= FIRST_BLOCKS else np.inf
-    extremes["span"] = level_span
-    if abs(centre - extremes["centre"]) > 0.25 * level_span:  # a bfloat16 is exact only near its origin
-        for signal in range(MEAN + 1):
-            for side in range(2):
-                kept, move = extremes["kept"][signal, side], sign_of(side) * (extremes["centre"] - centre)
-                for block in range(KEPT_BLOCKS):
-                    kept[block] = pack(unpack(kept[block]) + move)
-        extremes["centre"] = centre
-
-
-@step
-def is_block_over(extremes: Record, time: float) -> bool:
-    return bool(time - extremes["opened"] >= BLOCK_SECONDS and extremes["samples"] >= BLOCK_SAMPLES)
-
-
-@step
-def close_block(extremes: Record, time: float) -> None:
+def open_block(records: Record, time: float) -> None:
+    records["opened"], records["samples"] = time, 0
     for signal in range(SIGNALS):
         for side in range(2):
-            peak = extremes["peaks"][signal, side] - origin_of(extremes, signal, side)
-            extremes["kept"][signal, side, extremes["blocks"] % KEPT_BLOCKS] = pack(peak if peak > -np.inf else np.nan)
-    extremes["blocks"] += 1
-    open_block(extremes, time)
+            records["extremes"][signal, side] = sign_of(side) * records["signals"][signal]
 
 
 @step
-def days_since(extremes: Record, side: int, value: float, interval: float) -> float:
-    """For at least how long no value has gone as far as this one, which has been learned already."""
-    reach, blocks, quiet = sign_of(side) * value, extremes["blocks"], 0
-    if extremes["peaks"][VALUE, side] > reach:
-        return 0.0
-    reach -= origin_of(extremes, VALUE, side)
-    while quiet < min(blocks, KEPT_BLOCKS):
-        peak = unpack(extremes["kept"][VALUE, side, (blocks - 1 - quiet) % KEPT_BLOCKS])
-        if not peak + 0.02 * abs(peak) < reach:  # with room for rounding
-            break
-        quiet += 1
-    return float(quiet * max(BLOCK_SECONDS, BLOCK_SAMPLES * interval) / DAY)
+def learn_records(records: Record, value: float, error: float, interval: float, share: float) -> None:
+    records["samples"] += 1
+    for signal in range(SIGNALS):
+        mean, weight = records["signals"][signal], max(share, signal_weight(signal, interval))
+        mean = value if signal == VALUE else mean + weight * ((abs(error) if signal == UNREST else value) - mean)
+        records["signals"][signal] = mean
+        records["extremes"][signal, UP] = max(records["extremes"][signal, UP], mean)
+        records["extremes"][signal, DOWN] = max(records["extremes"][signal, DOWN], -mean)
+
+
+@step
+def tipping_point(records: Record, signal: int, side: int, interval: float, allowance: float) -> float:
+    """What a sample must pass to take a mean beyond its limit, and to be beyond that limit itself."""
+    limit = records["limits"][signal, side] + allowance
+    room = max(0.0, limit - sign_of(side) * records["signals"][signal])
+    return float(limit + room * max(1e-9, 1 / signal_weight(signal, interval) - 1))
+
+
+@step
+def absorb(records: Record, side: int) -> None:
+    """What an incident has reached is no longer a record."""
+    limits, extremes = records["limits"], records["extremes"]
+    for signal in range(VALUE, SHORT_MEAN + 1):
+        margin = 0.1 * abs(extremes[signal, side] - sign_of(side) * records["centre"])
+        limits[signal, side] = max(limits[signal, side], extremes[signal, side] + margin)
+    limits[UNREST, UP] = max(limits[UNREST, UP], 1.1 * extremes[UNREST, UP])
+
+
+@step
+def calm_down(records: Record, home: float, width: float) -> None:
+    """A fault that has ended must not linger in the means."""
+    records["signals"][UNREST] = min(records["signals"][UNREST], 3 * width)
+    for signal in range(SHORT_MEAN, LONG_MEAN + 1):
+        mean = home + clipped(records["signals"][signal] - home, 3 * width)
+        high, low = records["limits"][signal, UP], -records["limits"][signal, DOWN]
+        if high < np.inf:
+            middle = 0.5 * high + 0.5 * low
+            mean = middle + clipped(mean - middle, 0.5 * (high - middle))
+        records["signals"][signal] = mean
+
+
+@step
+def survey(memory: Record, signal: int, side: int, blocks: int) -> tuple[float, float, float, float]:
+    """Of the kept blocks: the extreme, the runner-up, the mean change in a day, and that change's mean size."""
+    row = memory["block_extremes"][signal, side]
+    kept = min(blocks, UNREST_BLOCKS if signal == UNREST else KEPT_BLOCKS)
+    top, second, change, wander = -np.inf, -np.inf, 0.0, 0.0
+    for back in range(1, kept + 1):
+        extreme = wide(row[(blocks - back) % KEPT_BLOCKS])
+        top, second = max(top, extreme), max(second, min(top, extreme))
+        if back + 2 <= kept:
+            day = extreme - wide(row[(blocks - back - 2) % KEPT_BLOCKS])
+            change, wander = change + day, wander + abs(day)
+    origin, unit, days = origin_of(memory, signal, side), memory["unit"], max(1, kept - 2)
+    return origin + top * unit, origin + second * unit, change / days * unit, wander / days * unit
+
+
+@step
+def close_block(records: Record, memory: Record, time: float, spread: float, grain: float, interval: float) -> None:
+    """Files the open block and sets the limits. `spread` measures the noise, and `grain` is the values' step."""
+    for signal in range(SIGNALS):
+        for side in range(2):
+            extreme = (records["extremes"][signal, side] - origin_of(memory, signal, side)) / memory["unit"]
+            memory["block_extremes"][signal, side, records["blocks"] % KEPT_BLOCKS] = narrow(extreme)
+    records["blocks"] += 1
+    lateness = max(1.0, (time - records["opened"]) / max(BLOCK_SECONDS, BLOCK_SAMPLES * interval))
+    open_block(records, time)
+    if records["blocks"] < FIRST_BLOCKS:
+        return
+    for signal in (LONG_MEAN, VALUE, SHORT_MEAN, UNREST):
+        high, next_high, rise, high_wander = survey(memory, signal, UP, records["blocks"])
+        low, next_low, fall, low_wander = survey(memory, signal, DOWN, records["blocks"])
+        # So that one past fault does not hide the next; but in the first blocks, a day's peak has come only once too.
+        if signal in (LONG_MEAN, SHORT_MEAN) and records["blocks"] > FIRST_BLOCKS:
+            high, low = next_high, next_low
+        if signal == LONG_MEAN:
+            records["centre"], records["span"] = 0.5 * high - 0.5 * low, abs(high + low)
+            change = clipped(rise, abs(fall)) if (rise > 0) == (fall < 0) else 0.0  # highs and lows must agree
+            records["trend"] = change * (change / min(high_wander, low_wander)) ** 2 * lateness if change else 0.0
+            continue
+        of_span, of_noise, power = UNREST_SPAN, UNREST_NOISE, MEAN_BREVITY
+        if signal == VALUE:
+            of_span, of_noise, power = VALUE_SPAN, VALUE_NOISE, VALUE_BREVITY
+        elif signal == SHORT_MEAN:
+            of_span, of_noise = SHORT_SPAN, SHORT_NOISE
+        weight = signal_weight(signal, interval)
+        common = of_span * abs(high + low) + of_noise * spread * np.sqrt(weight)
+        for side in range(2):
+            margin = brevity(interval) ** power * (common + WANDER * (low_wander if side else high_wander))
+            records["limits"][signal, side] = (
+                (low if side else high) + margin + leeway(records, signal, side, grain * weight)
+            )
+
+
+@step
+def leeway(records: Record, signal: int, side: int, grain: float) -> float:
+    """Room for a few more steps of a count, and for a steady trend to go on."""
+    return (2.1 if signal == VALUE else MEAN_STEPS) * grain + (
+        0.0 if signal == UNREST else TREND_DAYS * max(0.0, sign_of(side) * float(records["trend"]))
+    )

@@ -1,117 +1,119 @@
-"""All that `auto` keeps of a series. Its numbers are in a unit of its own, a power of two near its first values."""
-
-import math
-from typing import NamedTuple
+"""All that a sample reads and writes of its series, and the work that is done once an hour."""
 
 import numpy as np
 
-from streamod.core.arrays import Record
-from streamod.detectors.auto.extremes_kernel import EXTREMES, set_weights, start_extremes
+from streamod.core.arrays import Floats, Record
+from streamod.detectors.auto.drift_kernel import CREEP
+from streamod.detectors.auto.extremes_kernel import BLOCK_SAMPLES, BLOCK_SECONDS, RECORDS, close_block, open_block
 from streamod.detectors.auto.forecast_kernel import FORECAST
-from streamod.detectors.auto.jobs_kernel import JOBS
-from streamod.detectors.auto.noise_kernel import NOISE
-from streamod.detectors.auto.outliers_kernel import OUTLIERS, start_outliers
-from streamod.detectors.auto.stuck_kernel import STUCK
-from streamod.detectors.seasonality.numbers_kernel import HOUR, LARGEST
-from streamod.detectors.seasonality.seasonality_kernel import SEASONALITY, start_seasonality
+from streamod.detectors.auto.jobs_kernel import JUMPS, file_jump, is_timetabled, plan_job
+from streamod.detectors.auto.level_shift_kernel import DEPARTURE
+from streamod.detectors.auto.memory_kernel import (
+    DAY,
+    DOWN,
+    HOUR,
+    KEPT_HOURS,
+    SIGNALS,
+    UNREST,
+    UNSEEN,
+    UP,
+    VALUE,
+    make_room,
+)
+from streamod.detectors.auto.noise_kernel import NOISE, STEPS_OF_RESOLUTION, start_noise, tail_width, trusted_resolution
+from streamod.detectors.auto.run_test_kernel import SAG, plan_sag
+from streamod.detectors.auto.seasonality_kernel import RHYTHM, file_hour, learn_rise, plan_limits, plan_slope
+from streamod.detectors.auto.tolerance_kernel import EXCUSE, HABIT_REACH, excused_error, habitual_error
 from streamod.jit.compile import step
+from streamod.jit.moments_kernel import ROUNDING, TINY
 
 START_UP_SAMPLES = 4  # they only set the level, since the first readings of a process are often wild
 
-NONE, UNREPORTED, EXPECTED, REPORTED = range(4)  # the phases of an excursion
-
-EXCURSION = np.dtype(
-    [
-        ("baseline", "f8"),  # where the series would be without it
-        ("start", "f8"),
-        ("held_since", "f8"),
-        ("width", "f8"),  # of the band that it left
-        ("size", "f4"),  # its greatest distance from the baseline
-        ("mean_offset", "f4"),  # its mean distance from the baseline
-        ("baseline_change", "f4"),  # since it began
-        ("allowed_size", "f4"),  # by a job or a habit
-        ("allowed_length", "f4"),
-        ("length", "f4"),  # seconds
-        ("samples", "f4"),  # since `held_since`
-        ("phase", "u1"),
-        ("side", "u1"),
-        ("place", "u1"),  # in the memory of past excursions
-        ("back", "u1"),  # samples in a row
-        ("kind", "u1"),  # of the evidence that reported it
-        ("odd", "?"),  # whether it has left the usual band
-        ("hidden", "?"),  # whether `min_deviation` has kept it from the user so far
-        ("accepted", "?"),  # whether the seasonal baseline has moved with it
-        ("padding", "u4"),  # named, so that a copy has the same bytes
-    ],
-    align=True,
-)
 SERIES = np.dtype(
     [
         ("count", "f8"),
         ("clock", "f8"),
         ("born", "f8"),
         ("previous", "f8"),
-        ("unit", "f8"),  # 0 while every value has been 0
-        ("interval", "f8"),  # between samples, as a rule
-        ("slow_mean", "f8"),  # of about 50 samples; unlike the forecast, it does not jump after a fault
-        ("seasonal_level", "f8"),  # where in the seasonal range the series is, or would be without its excursion
-        ("seasonal_offset", "f8"),  # how far outside that range it has been lately
-        ("usual_level", "f8"),  # moved only by the season and by a steady trend
+        ("interval", "f4"),  # between samples, as a rule
         ("utc_offset", "f4"),
-        ("patterns", "i2"),  # the most that the baseline has known at once
-        ("outlying", "i2"),  # errors in a row that were too large to learn; negative for falls
         ("forecast", FORECAST),
-        ("stuck", STUCK),
-        ("excursion", EXCURSION),
-        ("outliers", OUTLIERS),
         ("noise", NOISE),
-        ("extremes", EXTREMES),
-        ("season", SEASONALITY),
-        ("jobs", JOBS),
-    ],
-    align=True,
+        ("jumps", JUMPS),
+        ("departure", DEPARTURE),
+        ("records", RECORDS),
+        ("rhythm", RHYTHM),
+        ("sag", SAG),
+        ("creep", CREEP),
+    ]
 )
 
 
-class Sample(NamedTuple):
-    """A sample beside its forecast."""
-
-    time: float
-    value: float
-    forecast: float
-    scale: float  # the mean size of an error at this level and hour
-    residual: float  # the error in units of that
-    least: float  # a smaller error is no evidence of anything, for rounding or for a long wait
-    wait: float  # since the last sample, in usual intervals
+@step
+def rounding_at(level: float) -> float:
+    return max(4 * ROUNDING * abs(level), TINY)
 
 
 @step
-def unit_for(value: float) -> float:
-    return math.ldexp(1.0, max(-1000, min(1000, math.frexp(value)[1]))) if value else 0.0
+def usual_interval(series: Record) -> float:
+    return max(float(series["interval"]), 1e-6)
 
 
 @step
 def start(series: Record, time: float, utc_offset: float, value: float) -> None:
+    records, rhythm = series["records"], series["rhythm"]
     if series["count"] and time > series["clock"]:
         series["interval"] = time - series["clock"]
-    series["clock"] = time = max(time, series["clock"]) if series["count"] else time
+    series["clock"] = max(time, series["clock"]) if series["count"] else time
+    series["born"], series["utc_offset"], series["previous"] = series["clock"], utc_offset, value
+    series["forecast"]["level"] = value
+    start_noise(series["noise"])
+    series["sag"]["usual"] = np.inf
+    rhythm["hour"], rhythm["daily_rise"] = int(np.floor((series["clock"] + utc_offset) / HOUR)), np.nan
+    rhythm["extremes"][UP], rhythm["extremes"][DOWN] = value, -value
+    for signal in range(SIGNALS):
+        records["signals"][signal] = 0.0 if signal == UNREST else value
+        records["limits"][signal, UP] = records["limits"][signal, DOWN] = np.inf
+    open_block(records, series["clock"])
     series["count"] += 1
-    if series["count"] < START_UP_SAMPLES:
-        return
-    series["born"], series["utc_offset"], series["unit"] = time, utc_offset, unit_for(value)
-    series["interval"] = max(series["interval"], 1e-6)
-    series["previous"] = series["usual_level"] = series["slow_mean"] = series["forecast"]["level"] = value = value / (
-        series["unit"] or 1.0
-    )
-    series["noise"]["hour_factor"], series["noise"]["hour"] = 1.0, np.floor((time + utc_offset) / HOUR) % 24
-    start_outliers(series["outliers"], time)
-    start_extremes(series["extremes"], time, value)
-    set_weights(series["extremes"], series["interval"])
-    start_seasonality(series["season"], time + utc_offset, value)
 
 
 @step
-def is_out_of_range(series: Record) -> bool:
-    """Whether the series has moved for good to where its unit no longer fits, so that it must start again."""
-    level = max(abs(series["slow_mean"]), abs(series["previous"]))
-    return bool(abs(series["slow_mean"]) > 0.5 * LARGEST or (series["previous"] and level < 1e5 / LARGEST))
+def turn_hour(series: Record, memory: Record, time: float, hour: int, ranked: Floats) -> None:
+    """Files the hour that has ended, and works out what the past says of the one that begins."""
+    forecast, noise, jumps = series["forecast"], series["noise"], series["jumps"]
+    rhythm, records = series["rhythm"], series["records"]
+    interval, age = usual_interval(series), time - series["born"]
+    hourly, hours_seen = interval > 0.75 * HOUR, 1 + age / max(HOUR, interval)
+    block_ends = time - records["opened"] >= BLOCK_SECONDS and records["samples"] >= BLOCK_SAMPLES
+    level = series["previous"] if interval >= 600 else forecast["level"]
+
+    make_room(memory, records["extremes"][VALUE, UP], -records["extremes"][VALUE, DOWN], block_ends)
+    file_jump(jumps, memory, rhythm["hour"], hours_seen, age < 8 * DAY)
+    is_job = memory["job_streak"][rhythm["hour"] % 24] >= 5 and is_timetabled(jumps, memory, rhythm["hour"], interval)
+    if is_job and 2 * noise["resolution"] > abs(jumps["largest"]):
+        noise["resolution"], noise["moves"] = 0.0, 0.0  # that step was the job, not the grain of the series
+    file_hour(rhythm, memory, level, ranked)
+    if hourly or not jumps["jumped"]:
+        learn_rise(rhythm, level - rhythm["opening_level"] - forecast["drift"] * HOUR, 4 * noise["usual"])
+    for skipped in range(max(rhythm["hour"] + 1, hour - KEPT_HOURS), hour):
+        memory["hour_kind"][skipped % KEPT_HOURS], memory["hour_error"][skipped % KEPT_HOURS] = UNSEEN, 0
+    plan_sag(series["sag"], records, memory, hour, (hour - rhythm["hour"]) * HOUR)
+    rhythm["hour"], rhythm["opening_level"] = hour, level
+    rhythm["extremes"][UP] = rhythm["extremes"][DOWN] = -np.inf
+
+    # About the mean error for Gaussian noise. A heavy tail adds only a little, since it shows in the extremes too.
+    spread = noise["usual"] * np.sqrt(noise["q99"] * noise["stretch"] / 3.5)
+    grain = trusted_resolution(noise, age)
+    if block_ends:
+        close_block(records, memory, time, spread, grain, interval)
+    width = tail_width(noise, noise["usual"])
+    if block_ends or (jumps["jumped"] and HABIT_REACH * abs(jumps["largest"]) > jumps["habit"]):
+        habit = habitual_error(memory, hours_seen, interval, width, ranked)
+        jumps["habit"] = max(habit, jumps["habit"]) if age < DAY else habit
+    plan_slope(rhythm, memory, hourly, forecast["drift"], ranked)
+    plan_limits(rhythm, records, memory, spread, grain, interval, ranked)
+    jumps["excuse"] = excused_error(memory, hour, hours_seen, width, ranked)
+    if hourly and not np.isnan(rhythm["daily_rise"]):  # the part of the usual rise that the forecast left out
+        jumps["excuse"] = max(jumps["excuse"], EXCUSE * abs(rhythm["daily_rise"] - rhythm["slope"] * HOUR))
+    plan_job(jumps, memory, hour, interval, STEPS_OF_RESOLUTION * grain)

@@ -1,1 +1,1 @@
-"""The `joint` detector. docs/joint.md explains the method, and `kernel.py` follows it step by step."""
+"""The kernel of the `joint` detector. docs/joint.md explains the method."""

@@ -1,4 +1,4 @@
-"""The size of a row of standardised residuals, taken one by one and in the light of their correlations."""
+"""The size of a row of standardised errors, taken one by one and in the light of their correlations."""
 
 import math
 
@@ -7,25 +7,25 @@ from streamod.jit.compile import step
 
 
 @step
-def measure(z: Floats, precision: Floats, gradients: Floats) -> tuple[float, float]:
-    """The squared length of z and its squared Mahalanobis length. It leaves R⁻¹z in `gradients`."""
+def measure(z: Floats, precision: Floats, pulls: Floats) -> tuple[float, float]:
+    """The squared length of z and its squared Mahalanobis length. It leaves R⁻¹z in `pulls`."""
     width = len(z)
     for k in range(width):
-        gradients[k] = 0
+        pulls[k] = 0
     for j in range(width):
         error = z[j]
         for k in range(width):
-            gradients[k] += precision[j, k] * error
+            pulls[k] += precision[j, k] * error
     alone = together = 0.0
     for j in range(width):
         alone += z[j] * z[j]
-        together += z[j] * gradients[j]
+        together += z[j] * pulls[j]
     return alone, max(together, 0.0)
 
 
 @step
 def marginalise(precision: Floats, known: Flags, swept: Floats) -> None:
-    """Fills `swept` so that, times z, it gives R⁻¹z for the known features, and minus the likeliest z of others."""
+    """Fills `swept` so that, times z, it gives the known features' pulls and minus the likeliest z of the others."""
     for j in range(len(known)):
         for k in range(len(known)):
             swept[j, k] = precision[j, k]

@@ -1,26 +1,29 @@
-"""The way of a row: forecasts, residuals, distances, limits, blame, and what to learn."""
+"""Scores a row of features by its errors against two forecasts, each taken alone and together."""
 
 import math
 
 from streamod.core.arrays import Flags, Floats, Ids, Record, Records
 from streamod.detectors.joint.distance_kernel import marginalise, measure
-from streamod.detectors.joint.forecast_kernel import copy_seasonality, forecast, read_seasonality
-from streamod.detectors.joint.learning_kernel import GAP, learn_row
-from streamod.detectors.joint.limits_kernel import over_limit
-from streamod.detectors.joint.recurrence_kernel import discount_recurrence
-from streamod.detectors.joint.state_kernel import (
-    BASELINE,
-    EUCLIDEAN,
+from streamod.detectors.joint.forecast_kernel import moment_of
+from streamod.detectors.joint.history_kernel import (
+    ALONE,
     FORECASTS,
+    HALF_HOURS,
+    LASTING,
     LATEST,
-    MAHALANOBIS,
-    SHORT_TERM,
+    SUDDEN,
+    TOGETHER,
     History,
     Moment,
     Row,
 )
-from streamod.detectors.seasonality.numbers_kernel import HOUR, LARGEST, clipped
+from streamod.detectors.joint.learning_kernel import learn_row
+from streamod.detectors.joint.limits_kernel import judged
 from streamod.jit.compile import scanning_kernel, step
+
+LARGEST = 1e301  # so that sums of a few values stay finite
+FARTHEST = 1e30  # scales; and so do sums of squares
+SEASONAL_CYCLES = 2  # before them, the profile follows whatever happens
 
 
 @scanning_kernel
@@ -30,17 +33,15 @@ def score_and_learn(
     values: Floats,
     learn: Flags,
     utc_offsets: Floats,
-    holidays: Flags,
-    month_days: Ids,
     groups: Records,
     features: Records,
-    seasons: Records,
     latest: Floats,
+    profiles: Floats,
+    visits: Floats,
     spreads: Records,
     products: Floats,
     precisions: Floats,
     tails: Records,
-    excursions: Records,
     adapts: bool,
     row: Row,
     verdicts: Records,
@@ -50,80 +51,93 @@ def score_and_learn(
 ) -> None:
     """Scores the worst of a row's four distances, each over its own limit."""
     width = features.shape[1]  # further columns of values are left alone
-    copied_slot, copied_hour = -1, 0.0  # a frozen model's copy serves for all rows of an hour
     for i, slot in enumerate(slots):
-        group = groups[slot]
         history = History(
-            group,
+            groups[slot],
             features[slot],
-            seasons[slot],
             latest[slot],
+            profiles[slot],
+            visits[slot],
             spreads[slot],
             products[slot],
             precisions[slot],
             tails[slot],
-            excursions[slot],
         )
-        time = max(times[i], group["clock"]) if group["rows"] and (adapts or learn[i]) else times[i]
-        after_gap = adapts and time - group["clock"] > GAP * group["interval"] > 0
-        moment, score = Moment(time, utc_offsets[i], holidays[i], month_days[i], after_gap, group["interval"]), math.nan
         for j in range(width):
-            row.values[j] = math.nan if math.isnan(values[i, j]) else clipped(values[i, j], LARGEST)
-        hour = (time + moment.utc_offset) // HOUR
-        if not learn[i] and (slot != copied_slot or hour != copied_hour):
-            copy_seasonality(history, row, moment, adapts)
-        copied_slot, copied_hour = -1 if adapts or learn[i] else slot, hour
-        read_seasonality(history, row, moment, learn[i], adapts)
-        known = forecast(history, row, moment, learn[i], adapts)
-        for j in range(width):
-            usual[i, j] = row.forecasts[BASELINE, j]
-            if (history.seasons if learn[i] else row.seasons)[j]["seasonal"]:
-                seasonal[i, j] = row.seasonal[j]
+            value = values[i, j]
+            row.values[j] = math.copysign(LARGEST, value) if abs(value) > LARGEST else value
+        moment, score, unexcused = moment_of(history, times[i], utc_offsets[i]), math.nan, math.nan
+        known = _compare(history, row, moment, usual[i])
+        if history.group["days"] * HALF_HOURS >= SEASONAL_CYCLES * len(history.visits):
+            for j in range(width):
+                seasonal[i, j] = row.rhythm[j]
         if known:
             _measure(history, row, width - known)
-            score, kind = _judge(history, row, verdicts[i], usual[i], blame[i])
-            logged = learn[i] and group["rows"] > LATEST
-            verdicts[i]["score"] = discount_recurrence(history.excursions, moment, row.z[kind], score, logged, row.work)
+            unexcused = _judge(history, row, verdicts[i], usual[i], blame[i])
+            verdicts[i]["score"] = score = unexcused / max(history.group["allowances"][moment.half_hour], 1.0)
         if learn[i]:
-            learn_row(history, row, moment, score, adapts)
+            learn_row(history, row, moment, score, unexcused, adapts)
+
+
+@step
+def _compare(history: History, row: Row, moment: Moment, usual: Floats) -> int:
+    """Fills in the errors, and counts the features that have one."""
+    known, values, profile = 0, row.values, history.profile
+    needed = min(max(history.group["rows"] / 2, 2.0), LATEST)  # a latecomer waits until its scale means something
+    for j in range(len(values)):
+        feature = history.features[j]
+        row.rhythm[j] = (1 - moment.share) * profile[moment.earlier, j] + moment.share * profile[moment.later, j]
+        if feature["count"]:
+            usual[j] = feature["level"] + row.rhythm[j]
+        row.known[j] = feature["count"] >= needed and not math.isnan(values[j])
+        row.z[LASTING, j] = row.z[SUDDEN, j] = 0
+        if row.known[j]:
+            known += 1
+            row.errors[LASTING, j] = values[j] - usual[j]
+            row.errors[SUDDEN, j] = 0 if moment.after_gap else row.errors[LASTING, j] - feature["recent"]
+            for forecast in range(FORECASTS):
+                z = row.errors[forecast, j] / history.spreads[forecast, j]["scale"]
+                row.z[forecast, j] = min(max(z, -FARTHEST), FARTHEST)
+    return known
 
 
 @step
 def _measure(history: History, row: Row, unknown: int) -> None:
     """A feature that is not known adds 1 to a squared distance, as it does on average."""
-    for kind in range(FORECASTS):
-        precision = history.precisions[kind]
+    for forecast in range(FORECASTS):
+        precision = history.precisions[forecast]
         if unknown:
             marginalise(precision, row.known, row.swept)
             precision = row.swept
-        alone, together = measure(row.z[kind], precision, row.gradients[kind])
-        row.distances[kind, EUCLIDEAN] = math.sqrt(alone + unknown)
-        row.distances[kind, MAHALANOBIS] = math.sqrt(together + unknown)
+        alone, together = measure(row.z[forecast], precision, row.pulls[forecast])
+        row.distances[forecast, ALONE] = math.sqrt(alone + unknown)
+        row.distances[forecast, TOGETHER] = math.sqrt(together + unknown)
         for j in range(len(row.known)):
-            row.diagonals[kind, j] = precision[j, j]
+            row.firmness[forecast, j] = precision[j, j]
 
 
 @step
-def _judge(history: History, row: Row, verdict: Record, usual: Floats, blame: Floats) -> tuple[float, int]:
-    """Returns the score and its forecast. Says which features are at fault, and what they should have been."""
-    alone, alone_kind = _worst(history, row, EUCLIDEAN)
-    together, together_kind = _worst(history, row, MAHALANOBIS)
+def _judge(history: History, row: Row, verdict: Record, usual: Floats, blame: Floats) -> float:
+    """Returns the score, and says which features are at fault and what they should have been."""
+    alone, alone_forecast = _worst(history, row, ALONE)
+    together, together_forecast = _worst(history, row, TOGETHER)
     # A feature that is wild on its own also breaks its relations, which is no fault of its partners.
     out_of_step = alone <= 1 and together > alone
-    kind = together_kind if out_of_step else alone_kind
-    verdict["raw"], verdict["reason"] = row.distances[BASELINE, MAHALANOBIS], out_of_step
+    forecast = together_forecast if out_of_step else alone_forecast
+    verdict["raw"], verdict["reason"] = row.distances[LASTING, TOGETHER], out_of_step
     for j in range(len(row.known)):
         if row.known[j]:
-            z, gradient = row.z[kind, j], row.gradients[kind, j]
-            blame[j], usual[j] = row.z[BASELINE, j] ** 2 + row.z[SHORT_TERM, j] ** 2, row.forecasts[kind, j]
-            if out_of_step:  # add its squared distance from what the other features imply, and expect that
-                blame[j] += gradient * gradient / row.diagonals[kind, j]
-                usual[j] += (z - gradient / row.diagonals[kind, j]) * history.spreads[kind, j]["scale"]
-    return max(alone, together), kind
+            z, pull = row.z[forecast, j], row.pulls[forecast, j]
+            blame[j] = z * (pull if out_of_step else z)
+            if forecast == SUDDEN:
+                usual[j] += history.features[j]["recent"]
+            if out_of_step:  # what the other features imply
+                usual[j] += (z - pull / row.firmness[forecast, j]) * history.spreads[forecast, j]["scale"]
+    return max(alone, together)
 
 
 @step
 def _worst(history: History, row: Row, way: int) -> tuple[float, int]:
-    baseline = over_limit(history.tails[BASELINE, way], row.distances[BASELINE, way])
-    short_term = over_limit(history.tails[SHORT_TERM, way], row.distances[SHORT_TERM, way])
-    return (short_term, SHORT_TERM) if short_term > baseline else (baseline, BASELINE)
+    lasting = judged(history.tails[LASTING, way], row.distances[LASTING, way])
+    sudden = judged(history.tails[SUDDEN, way], row.distances[SUDDEN, way])
+    return (sudden, SUDDEN) if sudden > lasting else (lasting, LASTING)

@@ -1,199 +1,155 @@
-"""Takes a scored row into the history. An anomalous row is winsorised: learned as if it lay at the limit."""
+"""Takes a scored row into the history."""
 
 import math
 
-from streamod.core.arrays import Floats, Record
+from streamod.core.arrays import Record
 from streamod.detectors.joint.distance_kernel import add_products, invert
-from streamod.detectors.joint.forecast_kernel import USUAL
-from streamod.detectors.joint.limits_kernel import learn_distance, set_limits
-from streamod.detectors.joint.state_kernel import (
-    BASELINE,
-    DISTANCES,
+from streamod.detectors.joint.forecast_kernel import (
+    advance_clock,
+    join_ends,
+    least_scale,
+    level_rows,
+    middle_and_spread,
+    note_value,
+    visit,
+)
+from streamod.detectors.joint.history_kernel import (
     FORECASTS,
+    HALF_HOURS,
+    LASTING,
     LATEST,
-    SHORT_TERM,
+    SUDDEN,
+    TOGETHER,
+    WAYS,
     History,
     Moment,
     Row,
 )
-from streamod.detectors.seasonality.numbers_kernel import DAY, HOUR, clipped
-from streamod.detectors.seasonality.seasonality_kernel import accept_shift, learn_seasonality, start_seasonality
+from streamod.detectors.joint.limits_kernel import close_day, count_distance, remember, set_limits
 from streamod.jit.compile import step
-from streamod.jit.moments_kernel import usable_deviation
 
-MEMORY = 30_000.0  # rows, for the scales, the correlations and the tails
-LEVEL_SECONDS = 4 * HOUR
-LEVEL_LEAST_ROWS = 50.0
-LEVEL_MOST_ROWS = 500.0
-SEASON_CLIP = 20.0  # scales, so that a short job does not raise the level of its whole hour
+MEMORY = 10_000.0  # rows, for the scales, the correlations and the tails
 RECENT_RATE = 0.5
-WILD = 10.0  # the score from which a row teaches less again, as in Hampel's estimator
-YOUNG = 2 / 3  # of its rows that a young scale remembers, so that it soon forgets the day without seasonality
-LEAST_SHRINKAGE = 0.005
+LEAST_SHRINKAGE = 0.001
 ROWS_PER_FIT = 32
-GAP = 10.0  # usual intervals
+# How far above 1 a score may be and still be learned in full, by the time that the trouble counts as a shift.
+LEVEL_TOLERANCE = 16.0
+SPREAD_TOLERANCE = 2.0
 
 
 @step
-def learn_row(history: History, row: Row, moment: Moment, score: float, adapts: bool) -> None:
-    """A model that will be frozen does not `adapt`: it trusts every row, and forgets none."""
+def learn_row(history: History, row: Row, moment: Moment, score: float, unexcused: float, adapts: bool) -> None:
+    """A model that will be frozen does not `adapt`: it trusts every row, and forgets none.
+
+    `unexcused` is the score before the allowance for this time of day.
+    """
     group = history.group
-    _advance_clock(group, moment)
+    if advance_clock(group, history.visits, moment.time):
+        close_day(group["peaks"], group["allowances"])
+    group["rows"] += 1
     settled = group["rows"] > LATEST and not math.isnan(score)
-    anomalous = settled and score > 1
-    weight = min(WILD / score, 1.0) / score if anomalous and adapts else 1.0
+    odd = settled and score > 1
     memory = MEMORY if adapts else math.inf
-    level_rows = min(max(LEVEL_SECONDS / group["interval"], LEVEL_LEAST_ROWS), LEVEL_MOST_ROWS) if adapts else math.inf
+    patience = level_rows(group) if adapts else math.inf
+    group["strain"] = group["strain"] + 1 if odd else max(group["strain"] - 0.25, 0.0)
     if settled:
-        _learn_spreads(history, row, weight, memory)
-        _learn_levels(history, row, moment, weight, level_rows, adapts)
-        for kind in range(FORECASTS):
-            for way in range(DISTANCES):  # a fault counts once, however long it lasts
-                counts = not (anomalous and group["was_anomalous"])
-                learn_distance(history.tails[kind, way], row.distances[kind, way], counts)
-    run = group["anomalous_run"] + 1 if anomalous else max(group["anomalous_run"] - 0.25, 0.0)
-    shifted, joined = run > level_rows, False
-    group["anomalous_run"], group["was_anomalous"] = 0 if shifted else run, anomalous
-    for j in range(len(row.values)):
-        if not math.isnan(row.values[j]):
-            joined |= _learn_value(history, row, j, moment, shifted, adapts)
+        doubt, lasted = score if adapts else 0.0, group["strain"] / patience
+        _learn_spreads(history, row, _trust(doubt, SPREAD_TOLERANCE * lasted), memory)
+        _learn_forecasts(history, row, moment, _trust(doubt, LEVEL_TOLERANCE * lasted), patience, adapts)
+        _learn_distances(history, row, odd and group["was_odd"] > 0)
+        group["peaks"][0, moment.half_hour] = max(group["peaks"][0, moment.half_hour], unexcused)
+    group["was_odd"] = odd
+    shifted = group["strain"] > patience
+    if shifted:
+        group["strain"] = 0
+    joined = _learn_values(history, row, shifted)
     group["unfitted_rows"] += 1
-    if joined or group["unfitted_rows"] >= min(group["paired_rows"] / LATEST, max(ROWS_PER_FIT, len(row.values))):
+    if joined or group["unfitted_rows"] >= min(group["paired_rows"] / 16, max(ROWS_PER_FIT, len(row.values))):
         _fit(history, joined, memory)
 
 
 @step
-def _advance_clock(group: Record, moment: Moment) -> None:
-    elapsed, interval = moment.time - group["clock"] if group["rows"] else 0.0, group["interval"]
-    if elapsed > 0:
-        group["interval"] = interval + (min(elapsed, GAP * interval) - interval) / GAP if interval else elapsed
-    group["clock"], group["utc_offset"], group["rows"] = moment.time, moment.utc_offset, group["rows"] + 1
+def _trust(score: float, tolerance: float) -> float:
+    """The worse a row is, the less it teaches; but the longer the trouble lasts, the more it is believed."""
+    share = (1 + tolerance) / max(score, 1 + tolerance)
+    return share * share
 
 
 @step
-def _learn_spreads(history: History, row: Row, weight: float, memory: float) -> None:
+def _learn_spreads(history: History, row: Row, trust: float, memory: float) -> None:
     history.group["paired_rows"] += 1
-    for kind in range(FORECASTS):
+    for forecast in range(FORECASTS):
         for j in range(len(row.known)):
-            spread, count = history.spreads[kind, j], history.features[j]["count"]
+            spread, count = history.spreads[forecast, j], history.features[j]["count"]
             if count < LATEST:
-                row.z[kind, j] = 0
+                row.z[forecast, j] = 0
             elif row.known[j]:
-                rows = min(YOUNG * count + 1, memory) if memory < math.inf else count + 1
-                spread["energy"] += ((weight * row.z[kind, j]) ** 2 - spread["energy"]) / rows
+                size = trust * row.z[forecast, j]
+                spread["energy"] += (size * size - spread["energy"]) / min(count + 1, memory)
             else:  # it moves as its partners suggest, so that it is in step with them when it returns
-                row.z[kind, j] = -row.gradients[kind, j]
-        # The weight is squared once more, or a few faults would loosen a tight relation.
-        add_products(history.products[kind], row.z[kind], weight**4)
+                row.z[forecast, j] = -row.pulls[forecast, j]
+                row.errors[forecast, j] = row.z[forecast, j] * spread["scale"]
+        add_products(history.products[forecast], row.z[forecast], trust * trust)
 
 
 @step
-def _learn_levels(history: History, row: Row, moment: Moment, weight: float, memory: float, adapts: bool) -> None:
+def _learn_forecasts(history: History, row: Row, moment: Moment, trust: float, memory: float, adapts: bool) -> None:
+    first_cycle = history.group["days"] * HALF_HOURS < len(history.visits)
+    if first_cycle and moment.opens and history.visits[moment.later] > 0:
+        join_ends(history, moment)
+    # In its first cycle the profile merely follows the data, which would flatter a model that is then frozen.
+    shapes = adapts or not first_cycle
+    early_share, late_share = visit(history.visits, moment) if shapes else (0.0, 0.0)
+    recent_rate = _recent_rate(history.tails[SUDDEN, TOGETHER], row.distances[SUDDEN, TOGETHER]) if adapts else 0.0
+    if moment.after_gap and adapts:
+        recent_rate = 1.0
     for j in range(len(row.known)):
         feature = history.features[j]
         if feature["count"] < LATEST:
             continue
-        # A large residual moves the level no faster than a usual one, as in Huber's estimator.
-        z = clipped(weight * row.z[BASELINE, j], USUAL) if adapts else row.z[BASELINE, j]
-        move = z * history.spreads[BASELINE, j]["scale"] / min(feature["count"] + 1, memory)
-        feature["level"], feature["seasonal"] = row.levels[j] + move, row.seasonal[j]
-        if adapts:
-            scale = history.spreads[SHORT_TERM, j]["scale"]
-            fast = RECENT_RATE * weight * row.z[SHORT_TERM, j] * scale
-            feature["jump"] = (1 - 1 / LATEST) * row.jumps[j] + fast - clipped(fast, USUAL * scale)
-            feature["recent"] = row.forecasts[SHORT_TERM, j] + fast - row.forecasts[BASELINE, j] - move
+        error = trust * row.errors[LASTING, j]
+        feature["level"] += error / min(feature["count"] + 1, memory)
+        history.profile[moment.earlier, j] += early_share * error
+        history.profile[moment.later, j] += late_share * error
+        feature["recent"] += recent_rate * trust * (row.errors[LASTING, j] - feature["recent"])
 
 
 @step
-def _learn_value(history: History, row: Row, j: int, moment: Moment, shifted: bool, adapts: bool) -> bool:
-    """A new feature starts from its latest values, as does each after a shift. Says whether it has just joined."""
-    feature, season, value = history.features[j], history.seasons[j], row.values[j]
-    history.latest[j, int(feature["count"]) % LATEST] = value - row.seasonal[j]
-    new, scale = feature["count"] < LATEST, history.spreads[BASELINE, j]["scale"]
-    _note_step(feature, value, scale)
-    if new or shifted:
-        feature["level"], deviation = _median_and_spread(history.latest[j], feature["count"])
-        feature["recent"] = feature["jump"] = 0
-        if new or deviation > 2 * scale:
-            for kind in range(FORECASTS):
-                spread = history.spreads[kind, j]
-                spread["scale"], spread["energy"] = max(deviation, _least_scale(feature)), 1
-    if feature["count"] == LATEST:
-        start_seasonality(season, moment.time + moment.utc_offset, feature["level"])
-        feature["settled_at"] = moment.time
-        _move_to_seasonality(history, j)
-    elif not new:
-        expected = row.forecasts[BASELINE, j]
-        taught = expected + clipped(value - expected, SEASON_CLIP * scale)
-        learn_seasonality(season, moment.time, taught, history.group["interval"], row.work)
-        if adapts:
-            _follow_shift(history, j, moment, value - row.seasonal[j])
-    return bool(feature["count"] == LATEST)
+def _recent_rate(tail: Record, distance: float) -> float:
+    """Slower for a lone spike, or the row after it would look like a dip."""
+    return RECENT_RATE * min(float(max(tail["ordinary"], tail["lately"])) / (distance + 1e-12), 1.0)
 
 
 @step
-def _follow_shift(history: History, j: int, moment: Moment, offset: float) -> None:
-    """Moves the past by a shift that has held for a day, or the medians would take it up later, all at once."""
-    feature, group = history.features[j], history.group
-    if offset * math.copysign(1, feature["level"]) < USUAL * history.spreads[BASELINE, j]["scale"]:
-        feature["shifted_at"] = 0
-    elif not feature["shifted_at"]:
-        feature["shifted_at"] = moment.time * group["was_anomalous"]
-    elif moment.time - feature["shifted_at"] > max(DAY, LATEST * moment.interval):
-        accept_shift(history.seasons[j], feature["level"], moment.time - feature["shifted_at"])
-        feature["shifted_at"], feature["settled_at"] = 0, moment.time
-        _move_to_seasonality(history, j)
+def _learn_distances(history: History, row: Row, continues_a_fault: bool) -> None:
+    for forecast in range(FORECASTS):
+        for way in range(WAYS):
+            tail = history.tails[forecast, way]
+            if not continues_a_fault:
+                count_distance(tail, row.distances[forecast, way])
+            remember(tail, row.distances[forecast, way])
 
 
 @step
-def _move_to_seasonality(history: History, j: int) -> None:
-    feature = history.features[j]
-    for place in range(LATEST):
-        history.latest[j, place] -= feature["level"]
-    feature["seasonal"], feature["level"] = feature["seasonal"] + feature["level"], 0
-
-
-@step
-def _note_step(feature: Record, value: float, scale: float) -> None:
-    size = abs(value - feature["last"])
-    feature["trend"] += (clipped(value - feature["last"], USUAL * scale) - feature["trend"]) / LEVEL_MOST_ROWS
-    if feature["count"] and size > usable_deviation(value, 0.0):
-        feature["least_step"] = min(size, feature["least_step"]) if feature["steps"] else size
-        feature["steps"] += 1
-    feature["last"] = value
-    feature["count"] += 1
-
-
-@step
-def _least_scale(feature: Record) -> float:
-    """A feature that has often moved in whole steps, like a count that is mostly 0, may do so again.
-
-    One that rises steadily, like the use of a disk, may pause or hurry.
-    """
-    trust = min(2 * feature["steps"] / LATEST, 1.0)
-    least = max(feature["least_step"] / 2 * trust * trust, USUAL * abs(feature["trend"]))
-    return usable_deviation(feature["seasonal"] + feature["level"], least)
-
-
-@step
-def _median_and_spread(latest: Floats, count: float) -> tuple[float, float]:
-    """The second is about a standard deviation, in which the farthest quarter of the values has no say."""
-    size = int(min(count, LATEST))
-    middle = _ranked(latest, size, -math.inf, size // 2)
-    return middle, _ranked(latest, size, middle, 3 * size // 4)
-
-
-@step
-def _ranked(values: Floats, size: int, origin: float, rank: int) -> float:
-    """The value with `rank` others below it; or if the origin is finite, the same of their distances from it."""
-    found = -math.inf
-    for j in range(size):
-        key, below = values[j] if math.isinf(origin) else abs(values[j] - origin), 0
-        for k in range(size):
-            below += (values[k] if math.isinf(origin) else abs(values[k] - origin)) < key
-        if below <= rank:
-            found = max(found, key)
-    return found
+def _learn_values(history: History, row: Row, shifted: bool) -> bool:
+    """Starts new features from their latest values, and all of them after a shift. Says whether one is new."""
+    joined, values = False, row.values
+    for j in range(len(values)):
+        feature = history.features[j]
+        if math.isnan(values[j]):
+            continue
+        history.latest[j, int(feature["count"]) % LATEST] = values[j] - row.rhythm[j]
+        note_value(feature, values[j])
+        new = feature["count"] <= LATEST
+        if new or shifted:
+            feature["level"], deviation = middle_and_spread(history.latest[j], feature["count"])
+            feature["recent"] = 0
+            if new or deviation > 2 * history.spreads[LASTING, j]["scale"]:
+                for forecast in range(FORECASTS):
+                    spread = history.spreads[forecast, j]
+                    spread["scale"], spread["energy"] = max(deviation, least_scale(feature)), 1
+        joined |= feature["count"] == LATEST
+    return joined
 
 
 @step
@@ -205,15 +161,15 @@ def _fit(history: History, start_over: bool, memory: float) -> None:
     if start_over:
         group["paired_rows"] = 0
     shrinkage = max((width / (width + group["paired_rows"])) ** 2, LEAST_SHRINKAGE)
-    for kind in range(FORECASTS):
-        products = history.products[kind]
-        invert(products, shrinkage, history.precisions[kind])
+    for forecast in range(FORECASTS):
+        products = history.products[forecast]
+        invert(products, shrinkage, history.precisions[forecast])
         for j in range(width):
             for k in range(width):
                 products[j, k] *= 0.0 if start_over else kept
-            spread = history.spreads[kind, j]
+            spread = history.spreads[forecast, j]
             deviation = spread["scale"] * math.sqrt(spread["energy"])
-            spread["scale"] = max(deviation, _least_scale(history.features[j]))
+            spread["scale"] = max(deviation, least_scale(history.features[j]))
             spread["energy"] = (deviation / spread["scale"]) ** 2
-        for way in range(DISTANCES):
-            set_limits(history.tails[kind, way], min(group["rows"], group["paired_rows"] + LATEST) / width, kept)
+        for way in range(WAYS):
+            set_limits(history.tails[forecast, way], min(group["rows"], group["paired_rows"] + LATEST), kept)

@@ -1,52 +1,47 @@
-"""The settings of `joint`, and its model."""
+"""Several metrics judged together, with no settings."""
 
 import logging
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from pydantic import model_validator
 
-from streamod.core.arrays import Floats, Ids, State
+from streamod.core.arrays import State
 from streamod.core.scores import Rows, Scores
 from streamod.core.zones import utc_offsets
 from streamod.detectors.base import Model, ModelSettings
-from streamod.detectors.joint.kernel import score_and_learn
-from streamod.detectors.joint.state_kernel import (
-    DISTANCES,
-    EXCURSION,
-    EXCURSIONS,
+from streamod.detectors.joint.history_kernel import (
     FEATURE,
     FORECASTS,
     GROUP,
+    HALF_HOURS,
     LATEST,
-    MAX_JOINT_FEATURES,
     SPREAD,
     TAIL,
+    WAYS,
     Row,
 )
-from streamod.detectors.seasonality.holidays import Holidays, holiday_flags
-from streamod.detectors.seasonality.numbers_kernel import DAY
-from streamod.detectors.seasonality.seasonality_kernel import SEASONALITY
+from streamod.detectors.joint.kernel import score_and_learn
 
+MAX_JOINT_FEATURES = 256
 log = logging.getLogger(__name__)
 
 
 class JointSettings(ModelSettings):
-    """The default for several metrics: their distance from a seasonal baseline, alone and in relation to each other.
+    """The default for several metrics: their errors against a forecast, alone and in relation to each other.
 
-    It learns days and weeks by itself. With `calendar: [day]`, it also expects what comes on the same day of each
-    month. `raw` is the Mahalanobis distance from the baseline.
+    It follows the time of day by itself, and with `calendar: [weekday]` the time of week. `raw` is the Mahalanobis
+    distance from the forecast.
     """
 
     takes = "features"
     budgeted = True
 
-    holidays: Holidays = None
-    """A country code such as `DE` or `US-CA`, or a list of dates. These days may be as quiet as a Sunday."""
-
     def model(self, width: int) -> Model:
-        if "month" in self.calendar:
-            log.warning("joint learns no yearly pattern and ignores 'month'; 'isolation_forest' can score the month")
+        if unused := [name for name in self.calendar if name in ("day", "month")]:
+            log.warning("joint learns daily and weekly rhythms only; 'isolation_forest' can score the %s", unused[0])
         return JointModel(self, width - len(self.calendar))
 
     @model_validator(mode="after")
@@ -63,40 +58,31 @@ class JointModel(Model):
     reasons = ("", "out of step with each other")
 
     def __init__(self, settings: JointSettings, metrics: int) -> None:
+        cycle = HALF_HOURS * (7 if "weekday" in settings.calendar else 1)
         self.state = State(
             groups=GROUP,
             features=(FEATURE, (metrics,)),
-            seasons=(SEASONALITY, (metrics,)),
             latest=(np.float64, (metrics, LATEST)),
+            profiles=(np.float64, (cycle, metrics)),
+            visits=(np.float64, (cycle,)),
             spreads=(SPREAD, (FORECASTS, metrics)),
             products=(np.float64, (FORECASTS, metrics, metrics)),
             precisions=(np.float64, (FORECASTS, metrics, metrics)),
-            tails=(TAIL, (FORECASTS, DISTANCES)),
-            excursions=(EXCURSION, (EXCURSIONS,)),
+            tails=(TAIL, (FORECASTS, WAYS)),
         )
-        self._settings = settings
+        self._metrics = metrics
+        self._zone = settings.timezone
+        self._adapts = settings.learn
         self._row = Row.blank(metrics)
 
     def run(self, rows: Rows) -> Scores:
-        scores, settings = Scores.blank(rows), self._settings
-        offsets = utc_offsets(rows.times, settings.timezone)
-        local_times = rows.times + offsets
-        month_days = _month_days(local_times) if "day" in settings.calendar else np.zeros(len(offsets), np.int32)
-        named: dict[str, Any] = self.state.arrays | {"adapts": settings.learn, "row": self._row} | scores._asdict()
-        score_and_learn(*rows, offsets, holiday_flags(local_times, settings.holidays), month_days, **named)
+        scores = Scores.blank(rows)
+        self._call(rows, scores)()
         # The kernel reads the time itself. As features, the calendar's steps at midnight would only look like faults.
-        calendar = np.s_[:, len(self._row.values) :]
+        calendar = np.s_[:, self._metrics :]
         scores.usual[calendar], scores.blame[calendar] = rows.values[calendar], 0
         return scores
 
-
-def _month_days(local_times: Floats) -> Ids:
-    """The day of the month, negated on its last day.
-
-    >>> _month_days(DAY * np.array([0, 29, 30])).tolist()
-    [1, 30, -31]
-    """
-    days = (local_times // DAY).astype("datetime64[D]")
-    months = days.astype("datetime64[M]")
-    numbers = (days - months).astype(np.int32) + 1
-    return np.asarray(np.where((days + 1).astype("datetime64[M]") == months, numbers, -numbers))
+    def _call(self, rows: Rows, scores: Scores) -> Callable[[], object]:
+        named: dict[str, Any] = self.state.arrays | {"adapts": self._adapts, "row": self._row} | scores._asdict()
+        return partial(score_and_learn, **rows._asdict(), utc_offsets=utc_offsets(rows.times, self._zone), **named)

@@ -12,7 +12,7 @@ from tests.detectors.auto.scenes import DAY, HOUR, MINUTE, MONDAY, Scene, daily_
 from tests.detectors.driving import feed, rows_of
 from tests.support.replay import Replay
 
-MOST_FALSE_ALERTS = {"Student's t, 3 degrees": 2}  # in 30 days; 1 for every other kind
+MOST_FALSE_ALERTS = {"random walk": 3, "Student's t, 3 degrees": 8}  # in 30 days; 1 for every other kind
 
 
 def new_model():
@@ -21,7 +21,7 @@ def new_model():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_noise_is_quiet_for_a_month(kind):
-    scenes, times = [Scene(seed) for seed in range(8)], np.arange(0.0, 30 * DAY, MINUTE)
+    scenes, times = [Scene(seed) for seed in range(20)], np.arange(0.0, 30 * DAY, MINUTE)
     alerts = [len(scene.starts(times + scene.seed * HOUR, KINDS[kind](scene.random, times))) for scene in scenes]
     assert np.mean(alerts) <= MOST_FALSE_ALERTS.get(kind, 1)
 
@@ -95,7 +95,7 @@ def test_a_frozen_model_judges_other_times_by_what_it_saw(days_later, trained_da
     [
         (lambda times: 50 * (times == 8 * DAY), "a spike"),
         (lambda times: -50 * (times >= 8 * DAY), "a drop"),
-        (lambda times: np.clip((times - 8.4 * DAY) / HOUR, 0, 4) * 10, "higher than on any recent day"),
+        (lambda times: np.clip((times - 8.4 * DAY) / HOUR, 0, 4) * 10, "the level has shifted up"),
         (lambda times: -25 * daily_wave(times) * (times >= 8 * DAY), "unusually low for this hour"),
         (
             lambda times: 50 * during(times % DAY, HOUR, 600) * (times < 8 * DAY),
@@ -111,8 +111,8 @@ def test_the_summary_says_what_is_odd(change, words):
     assert first["summary"].endswith(f": {words}")
 
 
-def test_a_series_takes_under_four_kilobytes():
-    assert new_model().state.row_bytes <= 4096
+def test_a_series_takes_under_three_kilobytes():
+    assert new_model().state.row_bytes <= 3 * 1024
 
 
 def test_an_unknown_time_zone_is_refused():

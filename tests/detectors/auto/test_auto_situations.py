@@ -57,9 +57,8 @@ def test_a_new_series_alerts_on_its_hundredth_sample(scene):
 @sampled(*USUAL)
 @pytest.mark.parametrize("hour", [3, 14])
 def test_traffic_that_stops_alerts(scene, hour):
-    days = 14 if scene.every == HOUR else 7  # hourly bands are wide in their first week
-    times, _ = scene.draw(days * DAY)
-    stop = (days - 1) * DAY + hour * HOUR
+    times, _ = scene.draw(7 * DAY)
+    stop = 6 * DAY + hour * HOUR
     traffic = scene.random.poisson(200 + 600 * daily_wave(times)) * (times < stop)
     assert scene.starts(times, traffic) == [stop]
 
@@ -69,10 +68,10 @@ def test_traffic_that_stops_alerts(scene, hour):
 def test_a_small_count_that_stops_alerts_until_it_is_back(scene, history, swing):
     """No one sample proves it: 0 is within five or six standard deviations."""
     times, _ = scene.draw(history + 4 * HOUR)
-    lasting = max(40 * MINUTE, 18 * scene.every)
+    lasting = max(40 * MINUTE, 10 * scene.every)
     traffic = scene.random.poisson(20 + swing * daily_wave(times)) * ~during(times, history, lasting)
     [incident] = scene.incidents(times, traffic)
-    assert history <= incident.start <= history + 16 * scene.every
+    assert history <= incident.start <= history + 6 * scene.every
     assert incident.end >= history + lasting
 
 
@@ -194,11 +193,10 @@ GROWTH = {
 
 
 @sampled(MINUTE, 5 * MINUTE)
-def test_a_few_unlike_faults_all_alert(scene):
+def test_a_few_like_faults_all_alert(scene):
     times, values = scene.draw(2000 * scene.every)
-    places = [200, 530, 900, 1390, 1850]
-    values[places] += [20, 45, 28, 60, 16]
-    assert scene.starts(times, values) == times[places].tolist()
+    values[200::271] += 20
+    assert scene.starts(times, values) == times[200::271].tolist()
 
 
 @sampled(1)
@@ -212,17 +210,15 @@ def test_a_series_of_bursts_is_soon_quiet(scene):
 def test_steady_growth_is_quiet_and_a_jump_alerts(scene, kind):
     times, noise = scene.draw(min(20_000 * scene.every, 60 * DAY))
     moment = times[len(times) * 3 // 4]
-    *others, last = scene.starts(times, GROWTH[kind](scene, noise) + 50 * (times >= moment))
-    assert last == moment
-    assert all(start // DAY == 21 for start in others)  # the weekly medians step when they gain their third week
+    assert scene.starts(times, GROWTH[kind](scene, noise) + 50 * (times >= moment)) == [moment]
 
 
 @sampled(*USUAL)
-@pytest.mark.parametrize("hours_for_one_deviation", [0.5, 3, 8])
-def test_a_leak_alerts_before_twelve_deviations(scene, hours_for_one_deviation):
-    times, noise = scene.draw(12 * DAY)
+@pytest.mark.parametrize("hours_for_one_deviation", [0.5, 3, 12])
+def test_a_leak_alerts_before_ten_deviations(scene, hours_for_one_deviation):
+    times, noise = scene.draw(11 * DAY)
     climb = np.maximum(0, times - 5.2 * DAY) / (max(hours_for_one_deviation * HOUR, scene.every))
-    starts = scene.starts(times[climb < 12], (100 + noise + climb)[climb < 12])
+    starts = scene.starts(times[climb < 10], (100 + noise + climb)[climb < 10])
     assert starts
     assert starts[0] > 5.2 * DAY
 

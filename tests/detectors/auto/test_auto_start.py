@@ -14,4 +14,4 @@ def test_a_daily_wave_is_quiet_in_its_first_days_whatever_hour_it_starts_at(step
             + 20 * np.sin(4 * np.pi * (times / 86400 + hour / 24) + 1)
         )
         replay.values(wave + np.random.default_rng(hour).normal(0, 2, len(times)), f"from_{hour}", START, step)
-    assert len({alert["id"] for alert in replay.alerts}) <= 1
+    assert replay.alerts == []

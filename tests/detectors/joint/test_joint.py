@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -7,10 +5,9 @@ from pydantic import ValidationError
 from scipy.signal import lfilter
 from scipy.spatial.distance import mahalanobis
 
-from streamod.detectors.joint.migration import from_version_1
 from streamod.detectors.joint.model import JointSettings
 from streamod.sources.demo.fleet import LINK, METRICS, Fleet
-from tests.detectors.driving import START, capped, feed, feed_in_pieces, rows_of, take
+from tests.detectors.driving import START, capped, feed, rows_of
 
 DAY = 1440  # rows, at one a minute
 SETTINGS = JointSettings(features=["a", "b"])
@@ -68,7 +65,7 @@ QUIET = {
 @pytest.mark.parametrize("kind", QUIET)
 def test_a_month_of_ordinary_data_is_quiet(kind):
     alerts = [len(incidents(scored(QUIET[kind](30 * DAY, width)))) for width in (1, 2, 5, 12)]
-    assert np.mean(alerts) <= 2.5, alerts
+    assert np.mean(alerts) <= 2, alerts
 
 
 @pytest.mark.parametrize("width", [2, 20, 100])
@@ -142,31 +139,22 @@ def test_a_fault_is_one_incident_that_ends_with_it_and_hides_no_other(size):
     assert 3029 <= last < 3035
 
 
-def test_a_fault_that_keeps_coming_is_no_news_after_five_times_unless_it_is_larger_or_longer_or_elsewhere():
-    values, faults = noise(9000, 4), list(range(1000, 8000, 330))
-    for row in faults:
-        values[row : row + 3, 0] += 50
-    values[8000, 0], values[8300, 1], values[8600:8700, 0] = 1000, 20, 50
-    found = starts(scored(values))
-    assert found[:-1] == [*faults[:5], 8000, 8300]
-    assert found[-1] in range(8600, 8620)
-
-
-def test_a_few_faults_do_not_loosen_a_relation():
-    values, faults = server(3000), [1000, 1330, 1660, 1990]
+def test_repeated_faults_are_each_caught():
+    values = server(8000)
+    faults = list(range(1000, 8000, 330))
     for row in faults:
         values[row : row + 10, 0] += 25
     assert [row - row % 10 for row in starts(scored(values))] == faults
 
 
-@pytest.mark.parametrize("size", [10, 30, 1e6])
-def test_a_lasting_shift_is_soon_normal(size):
+@pytest.mark.parametrize("size", [8, 30, 1e6])
+def test_a_lasting_shift_is_one_incident_and_then_normal(size):
     values = server(6 * DAY)
     values[3000:, 4] += size
     values[4000, 4] += 15
-    *shift, spike = incidents(scored(values))
-    assert (shift[0][0], spike) == (3000, (4000, 4000))
-    assert shift[-1][1] < 3500
+    (first, last), spike = incidents(scored(values))
+    assert (first, spike) == (3000, (4000, 4000))
+    assert last < 3500
 
 
 @pytest.mark.parametrize("before", [0, 1e-3, 0.1])
@@ -210,7 +198,7 @@ def test_a_nightly_job_is_learned_but_not_excused_at_noon():
 @pytest.mark.parametrize("hour", [0, 2, 10, 12])
 def test_the_second_day_of_a_rhythm_begins_quietly(every, hour):
     times = START + 3600 * hour + np.arange(0, 50 * 3600, every)
-    link = [metric.name in LINK and metric.place == "edge-2" for metric in METRICS]
+    link = [metric.name in LINK and metric.host == "edge-2" for metric in METRICS]
     assert not incidents(scored(Fleet(2 * START).readings(times)[:, link], times=times))
 
 
@@ -238,72 +226,14 @@ def test_quiet_weekends_are_soon_normal():
     assert not [row for row in starts(scored(office(42))) if row > 14 * DAY]
 
 
-def test_a_busy_sunday_is_caught():
+def test_with_weekday_in_the_calendar_a_busy_sunday_is_caught():
     values, sunday = office(46), 45 * DAY
     values[sunday:] = values[sunday - 2 * DAY : sunday - DAY]
-    assert {row // DAY for row in starts(scored(values)) if row > 14 * DAY} == {45}
-
-
-@pytest.mark.parametrize("every", [5, 60])
-@pytest.mark.parametrize("share", [0, 0.5])
-def test_a_holiday_may_be_quiet_and_misleads_no_later_day(every, share):
-    values, holiday = office(45)[::every], np.s_[32 * DAY // every : 33 * DAY // every]
-    values[holiday] = share * 20 * rhythm(DAY).clip(0)[::every] + noise(DAY // every, 3, seed=1)
-
-    def days(**keys):
-        model = JointSettings(features=["a", "b", "c"], **keys).model(3)
-        return {row * every // DAY for row in starts(feed(model, rows_of(values, every=60.0 * every)))} - {*range(15)}
-
-    assert share or days() == {32}
-    assert not days(holidays=["2026-02-02"])
-
-
-def test_an_outage_on_a_holiday_is_still_caught():
-    values, row = office(33) + 100, 32 * DAY + 400
-    values[row:, 0] = 0
-    model = JointSettings(features=["a", "b", "c"], holidays=["2026-02-02"]).model(3)
-    assert next(each for each in starts(feed(model, rows_of(values))) if each > 15 * DAY) == row
-
-
-def test_a_weekly_job_is_quiet_from_its_third_week():
-    values = noise(35 * DAY // 5, 3)
-    for week in range(5):
-        values[(7 * week + 3) * DAY // 5 :][:2, 1] += 50
-    assert len(starts(scored(values, every=300.0))) == 2
-
-
-@pytest.mark.parametrize("before", [0, 1], ids=["first", "last"])
-def test_with_day_in_the_calendar_a_monthly_peak_is_quiet_from_its_third_month(before):
-    values = noise(24 * 200, 2)
-    for day in (31, 59, 90, 120, 151, 181):
-        values[24 * (day - before) + 9 :][:3, 0] += 30
-    values[24 * 195 + 9, 0] += 30
-    scores = feed(
-        JointSettings(features=["a", "b"], calendar=["day"]).model(3),
-        rows_of(np.c_[values, 0 * values[:, 0]], every=3600.0),
-    )
-    assert [row // 24 for row in starts(scores)] == [31 - before, 59 - before, 195]
-    assert len(starts(scored(values, every=3600.0))) == 7
-
-
-@pytest.mark.parametrize("drift", [lambda days: 200 * days, lambda days: 40 * (days % 0.71)], ids=["ramp", "sawtooth"])
-def test_one_drifting_feature_raises_no_flood_and_hides_no_fault_of_another(drift):
-    values = noise(20 * DAY, 4) + 10 * rhythm(20 * DAY)
-    values[8 * DAY :, 0] += drift(np.arange(12 * DAY) / DAY)
-    values[-1, 2] += 30
-    found = starts(scored(values))
-    assert len(found) <= 7
-    assert found[-1] == len(values) - 1
-
-
-def test_a_model_of_format_1_carries_on_with_its_daily_pattern_and_its_job():
-    values = noise(9 * DAY, 3) + 20 * rhythm(9 * DAY)
-    values[120::DAY, :2] += 50
-    values[-700, 2] += 15
-    with np.load(Path(__file__).with_name("format_1.npz")) as old:  # after the first six days of these values
-        (model := SETTINGS.model(3)).state.restore(from_version_1(dict(old), "UTC"))
-    scores = feed(model, take(rows_of(values), np.s_[6 * DAY :]))
-    assert np.flatnonzero(~(capped(scores) <= 1)).tolist() == [3 * DAY - 700]
+    with_calendar = np.column_stack([values, (np.arange(len(values)) // DAY + 3) % 7])
+    model = JointSettings(features=["a", "b", "c"], calendar=["weekday"]).model(4)
+    scores = feed(model, rows_of(with_calendar))
+    assert {row // DAY for row in starts(scores) if row > 14 * DAY} == {45}
+    assert scores.blame[-1].argmax() < 3
 
 
 def test_a_gap_is_no_anomaly():
@@ -336,21 +266,13 @@ def test_a_frozen_model_accepts_the_whole_range_that_it_was_trained_on(count, ev
     assert starts(feed(model, rows_of(values[count:], every=every, learn=False))) == [count - 1]
 
 
-def test_a_frozen_model_keeps_its_daily_pattern_for_months():
-    values = noise(11 * DAY, 2) + 30 * rhythm(11 * DAY)
-    feed(model := JointSettings(features=["a", "b"], learn=False).model(2), rows_of(values[: 10 * DAY]))
-    values[-360] = 50
-    later = rows_of(values[-DAY:], times=START + 60.0 * np.arange(100 * DAY, 101 * DAY), learn=False)
-    assert starts(feed(model, later)) == [DAY - 360]
-    assert_allclose(capped(feed_in_pieces(model, later, range(7, DAY, 7))), capped(feed(model, later)))
-
-
-def test_month_in_the_calendar_is_pointed_out_and_does_no_harm(caplog):
+@pytest.mark.parametrize("part", ["day", "month"])
+def test_a_part_of_the_calendar_that_it_cannot_follow_is_pointed_out_and_does_no_harm(part, caplog):
     values = noise(500, 2)
-    model = JointSettings(features=["a", "b"], calendar=["month"]).model(3)
+    model = JointSettings(features=["a", "b"], calendar=[part]).model(3)
     scores = feed(model, rows_of(np.column_stack([values, np.arange(500) // 200])))
     assert_allclose(capped(scores), capped(scored(values)))
-    assert "can score the month" in caplog.text
+    assert f"can score the {part}" in caplog.text
 
 
 def test_too_many_features_are_refused():
