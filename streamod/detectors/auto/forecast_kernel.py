@@ -1,4 +1,4 @@
-"""The next value, from a few means whose weights are learned as the series goes."""
+"""Forecasts the next value from three moving averages and the last value, with weights that are learned online."""
 
 import numpy as np
 
@@ -6,11 +6,11 @@ from streamod.core.arrays import Record
 from streamod.detectors.auto.memory_kernel import clipped
 from streamod.jit.compile import step
 
-FAST_WEIGHT = 1 / 4
-MIDDLE_WEIGHT = 1 / 16
-SLOW_WEIGHT = 1 / 64
-DRIFT_WEIGHT = 1 / 1024
-LEARNING_RATE = 0.02
+FAST_WEIGHT = 1 / 4  # weight of one sample in the fast moving average
+MIDDLE_WEIGHT = 1 / 16  # in the middle one
+SLOW_WEIGHT = 1 / 64  # in the slow one
+DRIFT_WEIGHT = 1 / 1024  # in the averages that estimate a steady trend
+LEARNING_RATE = 0.02  # step size for the three gains
 
 FORECAST = np.dtype(
     [
@@ -20,10 +20,10 @@ FORECAST = np.dtype(
         ("slow", "f8"),
         ("excess", "f8"),  # the part of the last error that was too large to learn
         ("mean_move", "f8"),  # from one sample to the next
-        ("mean_stride", "f8"),  # the same, without its sign
-        ("drift", "f8"),  # for each second; 0 unless the series mostly moves one way
+        ("mean_stride", "f8"),  # the mean absolute change from one sample to the next
+        ("drift", "f8"),  # the trend per second; 0 unless the series mostly moves one way
         ("mean_elapsed", "f4"),
-        ("last_gain", "f4"),
+        ("last_gain", "f4"),  # the gains are the regression weights of the three distances
         ("middle_gain", "f4"),
         ("slow_gain", "f4"),
     ]
@@ -43,20 +43,20 @@ def predicted(forecast: Record) -> float:
 @step
 def learn_error(forecast: Record, error: float, bound: float, per_scale: float, share: float) -> None:
     """Normalised least mean squares. An error past `bound` is ignored once, and followed if it comes again."""
-    tame = clipped(error, bound)
+    capped = clipped(error, bound)
     last, middle, slow = forecast["last"], forecast["middle"], forecast["slow"]
-    surprise = predicted(forecast) - forecast["level"] + tame
+    innovation = predicted(forecast) - forecast["level"] + capped
     a, b, c = clipped(last * per_scale, 1e9), clipped(middle * per_scale, 1e9), clipped(slow * per_scale, 1e9)
-    pull = LEARNING_RATE * clipped(tame * per_scale, 2.0) / (a * a + b * b + c * c + 4)
-    forecast["last_gain"] = clipped(forecast["last_gain"] + pull * a, 3.0)
-    forecast["middle_gain"] = clipped(forecast["middle_gain"] + pull * b, 1.0)
-    forecast["slow_gain"] = clipped(forecast["slow_gain"] + pull * c, 1.0)
+    gain_step = LEARNING_RATE * clipped(capped * per_scale, 2.0) / (a * a + b * b + c * c + 4)
+    forecast["last_gain"] = clipped(forecast["last_gain"] + gain_step * a, 3.0)
+    forecast["middle_gain"] = clipped(forecast["middle_gain"] + gain_step * b, 1.0)
+    forecast["slow_gain"] = clipped(forecast["slow_gain"] + gain_step * c, 1.0)
 
-    move = max(FAST_WEIGHT, share) * surprise
-    forecast["last"] = surprise - move
-    forecast["middle"] = middle + max(MIDDLE_WEIGHT, share) * (surprise - middle) - move
-    forecast["slow"] = slow + max(SLOW_WEIGHT, share) * (surprise - slow) - move
-    excess, before = error - tame, forecast["excess"]
+    move = max(FAST_WEIGHT, share) * innovation
+    forecast["last"] = innovation - move
+    forecast["middle"] = middle + max(MIDDLE_WEIGHT, share) * (innovation - middle) - move
+    forecast["slow"] = slow + max(SLOW_WEIGHT, share) * (innovation - slow) - move
+    excess, before = error - capped, forecast["excess"]
     if excess != 0 and before != 0 and (excess > 0) == (before > 0):
         move += clipped(excess, abs(before))
     forecast["level"] += move
@@ -65,6 +65,7 @@ def learn_error(forecast: Record, error: float, bound: float, per_scale: float, 
 
 @step
 def learn_move(forecast: Record, move: float, elapsed: float, share: float) -> None:
+    """Estimates the trend of a series that mostly moves one way, such as a disk that fills."""
     weight = max(DRIFT_WEIGHT, share)
     forecast["mean_move"] += weight * (move - forecast["mean_move"])
     forecast["mean_stride"] += weight * (abs(move) - forecast["mean_stride"])

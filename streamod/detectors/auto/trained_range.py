@@ -1,4 +1,4 @@
-"""Lets all of a long training count for a frozen `auto`, whose own memory of each hour goes back one week."""
+"""Widens a frozen model's band to its whole training range, since `auto` itself keeps only one week of hours."""
 
 import numpy as np
 

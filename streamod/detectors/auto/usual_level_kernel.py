@@ -1,10 +1,10 @@
-"""The level that past days had at this time, by which an incident follows where the series would have been."""
+"""Gives the median level of past days at this time, which tells an incident where the series would have been."""
 
 import numpy as np
 
 from streamod.core.arrays import Floats, Record
 from streamod.detectors.auto.band_kernel import Band
-from streamod.detectors.auto.memory_kernel import HOUR, JUMPED, KEPT_HOURS, UNSEEN, cell, wide
+from streamod.detectors.auto.memory_kernel import HOUR, JUMPED, KEPT_HOURS, UNSEEN, from_bfloat16, ring_index
 from streamod.detectors.auto.seasonality_kernel import insert, median
 from streamod.jit.compile import step
 
@@ -28,9 +28,9 @@ SEASON = np.dtype(
 def _median_level(memory: Record, now: int, hours_back: int, ranked: Floats) -> float:
     count = 0
     for day in range(1, 8):
-        place = cell(now, 24 * day + hours_back)
+        place = ring_index(now, 24 * day + hours_back)
         if memory["hour_kind"][place] != UNSEEN:
-            count = insert(ranked, count, wide(memory["hour_level"][place]))
+            count = insert(ranked, count, from_bfloat16(memory["hour_level"][place]))
     return float(memory["origin"] + median(ranked, count) * memory["unit"]) if count else np.nan
 
 
@@ -42,10 +42,10 @@ def plan_season(season: Record, memory: Record, hour: int, hourly: bool, ranked:
     low, high = np.nan, np.nan
     for place in range(KEPT_HOURS if np.isnan(season["closing"]) else 0):
         if memory["hour_kind"][place] != UNSEEN:
-            level = memory["origin"] + wide(memory["hour_level"][place]) * memory["unit"]
+            level = memory["origin"] + from_bfloat16(memory["hour_level"][place]) * memory["unit"]
             low, high = low if low < level else level, high if high > level else level
     season["lowest"], season["highest"] = low, high
-    kind = memory["hour_kind"][cell(now, 24)]
+    kind = memory["hour_kind"][ring_index(now, 24)]
     season["jump_second"], season["known"] = 60.0 * (kind % JUMPED) if kind >= JUMPED else -1.0, True
 
 
@@ -59,7 +59,7 @@ def seasonal_level(season: Record, second: float) -> float:
 
 @step
 def with_return(band: Band, season: Record, usual: float, forecast: float, width: float) -> Band:
-    """The forecast follows a small shift, but coming back from one is no anomaly."""
+    """Widens the band to include the usual level after a small shift, so that the recovery is not an anomaly."""
     expected, lower, upper, reason = band
     low, high = (season["lowest"], season["highest"]) if np.isnan(usual) and season["known"] else (usual, usual)
     if SMALL_SHIFT[0] * width < forecast - low < SMALL_SHIFT[1] * width:

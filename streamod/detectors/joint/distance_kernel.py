@@ -1,4 +1,4 @@
-"""The size of a row of standardised errors, taken one by one and in the light of their correlations."""
+"""The Euclidean and Mahalanobis lengths of a row of standardised errors z, whose correlation matrix is R."""
 
 import math
 
@@ -7,25 +7,25 @@ from streamod.jit.compile import step
 
 
 @step
-def measure(z: Floats, precision: Floats, pulls: Floats) -> tuple[float, float]:
-    """The squared length of z and its squared Mahalanobis length. It leaves R⁻¹z in `pulls`."""
+def measure(z: Floats, precision: Floats, gradient: Floats) -> tuple[float, float]:
+    """Returns the squared Euclidean and Mahalanobis lengths of z, and leaves R⁻¹z in `gradient`."""
     width = len(z)
     for k in range(width):
-        pulls[k] = 0
+        gradient[k] = 0
     for j in range(width):
         error = z[j]
         for k in range(width):
-            pulls[k] += precision[j, k] * error
-    alone = together = 0.0
+            gradient[k] += precision[j, k] * error
+    euclidean = mahalanobis = 0.0
     for j in range(width):
-        alone += z[j] * z[j]
-        together += z[j] * pulls[j]
-    return alone, max(together, 0.0)
+        euclidean += z[j] * z[j]
+        mahalanobis += z[j] * gradient[j]
+    return euclidean, max(mahalanobis, 0.0)
 
 
 @step
 def marginalise(precision: Floats, known: Flags, swept: Floats) -> None:
-    """Fills `swept` so that, times z, it gives the known features' pulls and minus the likeliest z of the others."""
+    """Fills `swept` so that, times z, it gives R⁻¹z for known features and minus the likeliest z for the others."""
     for j in range(len(known)):
         for k in range(len(known)):
             swept[j, k] = precision[j, k]

@@ -1,20 +1,20 @@
-"""What each feature is expected to be: a drifting level, a daily profile, and the surprise of the last few rows."""
+"""Forecasts each feature from a moving level, a daily or weekly profile, and the errors of the last few rows."""
 
 import math
 
 import numpy as np
 
 from streamod.core.arrays import Floats, Record
-from streamod.detectors.joint.history_kernel import DAY, HALF_HOURS, LASTING, LATEST, History, Moment
+from streamod.detectors.joint.history_kernel import DAY, HALF_HOURS, LATEST, LONG_TERM, History, Moment
 from streamod.jit.compile import step
 from streamod.jit.moments_kernel import usable_deviation
 
 PROFILE_CYCLES = 7.0  # days or weeks that the profile remembers
-LEVEL_SECONDS = 4 * 3600.0
-LEVEL_LEAST_ROWS = 50.0
-LEVEL_MOST_ROWS = 500.0
-GAP = 10.0  # usual intervals
-STEPS_TO_TRUST = 8.0
+LEVEL_SECONDS = 4 * 3600.0  # the time that the level's moving average covers
+LEVEL_LEAST_ROWS = 50.0  # but it covers at least this many rows
+LEVEL_MOST_ROWS = 500.0  # and at most this many
+GAP = 10.0  # after this many usual intervals, rows count as missing
+STEPS_TO_TRUST = 8.0  # changes needed before the smallest one counts fully as the feature's resolution
 
 
 @step
@@ -63,12 +63,12 @@ def visit(visits: Floats, moment: Moment) -> tuple[float, float]:
 
 
 @step
-def join_ends(history: History, moment: Moment) -> None:
+def detrend_profile(history: History, moment: Moment) -> None:
     """Tilts the first cycle's profile so that it ends where it began. The level has taken the difference."""
     profile, excess = history.profile, 0.0
     cycle, width = profile.shape
     for j in range(width):
-        z = (profile[moment.earlier, j] - profile[moment.later, j]) / history.spreads[LASTING, j]["scale"]
+        z = (profile[moment.earlier, j] - profile[moment.later, j]) / history.spreads[LONG_TERM, j]["scale"]
         excess += z * z - 1
     if excess > 0:  # else it is noise. A tilt of only some features would put them out of step
         for j in range(width):
@@ -90,13 +90,13 @@ def note_value(feature: Record, value: float) -> None:
 @step
 def least_scale(feature: Record) -> float:
     """A feature that has often moved in whole steps, like a count that is mostly 0, may do so again."""
-    trust = min(feature["steps"] / STEPS_TO_TRUST, 1.0)
-    return usable_deviation(feature["level"], 0.5 * feature["least_step"] * trust * trust)
+    weight = min(feature["steps"] / STEPS_TO_TRUST, 1.0)
+    return usable_deviation(feature["level"], 0.5 * feature["least_step"] * weight * weight)
 
 
 @step
-def middle_and_spread(latest: Floats, count: float) -> tuple[float, float]:
-    """The median, and about a standard deviation, in which the farthest quarter of the values has no say."""
+def median_and_spread(latest: Floats, count: float) -> tuple[float, float]:
+    """Returns the median and a robust standard deviation, which ignores the farthest quarter of the values."""
     size = int(min(count, LATEST))
     middle = _ranked(latest, size, -math.inf, size // 2)
     return middle, _ranked(latest, size, middle, 3 * size // 4)

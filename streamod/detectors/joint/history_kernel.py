@@ -8,27 +8,29 @@ from streamod.core.arrays import Flags, Floats, Record, Records
 
 DAY = 86400.0
 HALF_HOURS = 48
-HABIT_DAYS = 3
+TOLERANCE_DAYS = 3  # days of peak scores behind the seasonal tolerance
 LATEST = 16  # values from which a feature starts, or starts over; their median ignores a wild reading
-TAIL_BINS = 192
+TAIL_BINS = 192  # bins in the histogram of past distances
 
 # The two forecasts: the level with its daily profile, and the same corrected by the last few rows.
-LASTING, SUDDEN, FORECASTS = 0, 1, 2
-# The two ways to measure a row of errors: as if independent, and by their correlations.
-ALONE, TOGETHER, WAYS = 0, 1, 2
+LONG_TERM, SHORT_TERM, FORECASTS = 0, 1, 2
+# The two norms of a row of errors: one treats them as independent, and one uses their correlations.
+EUCLIDEAN, MAHALANOBIS, NORMS = 0, 1, 2
 
+# The field names of these dtypes are part of the checkpoint format.
 GROUP = np.dtype(
     [
         ("rows", "f8"),
         ("paired_rows", "f8"),  # behind the correlations, which start over when a feature joins
-        ("unfitted_rows", "f8"),
+        ("unfitted_rows", "f8"),  # rows since the last fit
         ("clock", "f8"),
         ("interval", "f8"),  # the usual seconds between rows
         ("day_start", "f8"),
         ("days", "f8"),
-        ("strain", "f8"),  # rises with each anomalous row, and falls with each normal one
-        ("was_odd", "f8"),
-        ("peaks", "f8", (HABIT_DAYS, HALF_HOURS)),  # the highest scores, today's first
+        ("strain", "f8"),  # the level shift counter: it rises with each anomalous row, and falls with each normal one
+        ("was_odd", "f8"),  # 1 if the last row was anomalous
+        ("peaks", "f8", (TOLERANCE_DAYS, HALF_HOURS)),  # the highest scores, today's first
+        # The seasonal tolerance: scores in each half hour are divided by it, if it is above 1.
         ("allowances", "f8", HALF_HOURS),
     ]
 )
@@ -74,11 +76,11 @@ class History(NamedTuple):
 class Row(NamedTuple):
     values: Floats
     known: Flags  # which features have both a value and a forecast
-    rhythm: Floats  # the profile at this time
+    seasonal: Floats  # the profile at this time
     errors: Floats  # forecasts × features
     z: Floats  # the errors over their scales
-    pulls: Floats  # R⁻¹z; for a feature that is not known, minus its likeliest z
-    firmness: Floats  # the diagonal of R⁻¹
+    gradient: Floats  # R⁻¹z; for a feature that is not known, minus its likeliest z
+    precision_diagonal: Floats  # the diagonal of R⁻¹
     distances: Floats  # forecasts × ways
     swept: Floats  # features × features
 
@@ -87,12 +89,12 @@ class Row(NamedTuple):
         return cls(
             values=np.empty(width),
             known=np.empty(width, np.bool_),
-            rhythm=np.empty(width),
+            seasonal=np.empty(width),
             errors=np.empty((FORECASTS, width)),
             z=np.empty((FORECASTS, width)),
-            pulls=np.empty((FORECASTS, width)),
-            firmness=np.empty((FORECASTS, width)),
-            distances=np.empty((FORECASTS, WAYS)),
+            gradient=np.empty((FORECASTS, width)),
+            precision_diagonal=np.empty((FORECASTS, width)),
+            distances=np.empty((FORECASTS, NORMS)),
             swept=np.empty((width, width)),
         )
 

@@ -1,4 +1,4 @@
-"""Scores a row of features by its errors against two forecasts, each taken alone and together."""
+"""Scores a row of features by the Euclidean and Mahalanobis lengths of its errors against two forecasts."""
 
 import math
 
@@ -6,24 +6,24 @@ from streamod.core.arrays import Flags, Floats, Ids, Record, Records
 from streamod.detectors.joint.distance_kernel import marginalise, measure
 from streamod.detectors.joint.forecast_kernel import moment_of
 from streamod.detectors.joint.history_kernel import (
-    ALONE,
+    EUCLIDEAN,
     FORECASTS,
     HALF_HOURS,
-    LASTING,
     LATEST,
-    SUDDEN,
-    TOGETHER,
+    LONG_TERM,
+    MAHALANOBIS,
+    SHORT_TERM,
     History,
     Moment,
     Row,
 )
 from streamod.detectors.joint.learning_kernel import learn_row
-from streamod.detectors.joint.limits_kernel import judged
+from streamod.detectors.joint.limits_kernel import distance_score
 from streamod.jit.compile import scanning_kernel, step
 
 LARGEST = 1e301  # so that sums of a few values stay finite
-FARTHEST = 1e30  # scales; and so do sums of squares
-SEASONAL_CYCLES = 2  # before them, the profile follows whatever happens
+FARTHEST = 1e30  # the cap on a standardised error, so that sums of squares stay finite
+SEASONAL_CYCLES = 2  # days or weeks needed before the profile is reported as the season
 
 
 @scanning_kernel
@@ -66,35 +66,35 @@ def score_and_learn(
         for j in range(width):
             value = values[i, j]
             row.values[j] = math.copysign(LARGEST, value) if abs(value) > LARGEST else value
-        moment, score, unexcused = moment_of(history, times[i], utc_offsets[i]), math.nan, math.nan
+        moment, score, base_score = moment_of(history, times[i], utc_offsets[i]), math.nan, math.nan
         known = _compare(history, row, moment, usual[i])
         if history.group["days"] * HALF_HOURS >= SEASONAL_CYCLES * len(history.visits):
             for j in range(width):
-                seasonal[i, j] = row.rhythm[j]
+                seasonal[i, j] = row.seasonal[j]
         if known:
             _measure(history, row, width - known)
-            unexcused = _judge(history, row, verdicts[i], usual[i], blame[i])
-            verdicts[i]["score"] = score = unexcused / max(history.group["allowances"][moment.half_hour], 1.0)
+            base_score = _judge(history, row, verdicts[i], usual[i], blame[i])
+            verdicts[i]["score"] = score = base_score / max(history.group["allowances"][moment.half_hour], 1.0)
         if learn[i]:
-            learn_row(history, row, moment, score, unexcused, adapts)
+            learn_row(history, row, moment, score, base_score, adapts)
 
 
 @step
 def _compare(history: History, row: Row, moment: Moment, usual: Floats) -> int:
     """Fills in the errors, and counts the features that have one."""
     known, values, profile = 0, row.values, history.profile
-    needed = min(max(history.group["rows"] / 2, 2.0), LATEST)  # a latecomer waits until its scale means something
+    needed = min(max(history.group["rows"] / 2, 2.0), LATEST)  # a new feature waits until its scale is known
     for j in range(len(values)):
         feature = history.features[j]
-        row.rhythm[j] = (1 - moment.share) * profile[moment.earlier, j] + moment.share * profile[moment.later, j]
+        row.seasonal[j] = (1 - moment.share) * profile[moment.earlier, j] + moment.share * profile[moment.later, j]
         if feature["count"]:
-            usual[j] = feature["level"] + row.rhythm[j]
+            usual[j] = feature["level"] + row.seasonal[j]
         row.known[j] = feature["count"] >= needed and not math.isnan(values[j])
-        row.z[LASTING, j] = row.z[SUDDEN, j] = 0
+        row.z[LONG_TERM, j] = row.z[SHORT_TERM, j] = 0
         if row.known[j]:
             known += 1
-            row.errors[LASTING, j] = values[j] - usual[j]
-            row.errors[SUDDEN, j] = 0 if moment.after_gap else row.errors[LASTING, j] - feature["recent"]
+            row.errors[LONG_TERM, j] = values[j] - usual[j]
+            row.errors[SHORT_TERM, j] = 0 if moment.after_gap else row.errors[LONG_TERM, j] - feature["recent"]
             for forecast in range(FORECASTS):
                 z = row.errors[forecast, j] / history.spreads[forecast, j]["scale"]
                 row.z[forecast, j] = min(max(z, -FARTHEST), FARTHEST)
@@ -109,35 +109,35 @@ def _measure(history: History, row: Row, unknown: int) -> None:
         if unknown:
             marginalise(precision, row.known, row.swept)
             precision = row.swept
-        alone, together = measure(row.z[forecast], precision, row.pulls[forecast])
-        row.distances[forecast, ALONE] = math.sqrt(alone + unknown)
-        row.distances[forecast, TOGETHER] = math.sqrt(together + unknown)
+        euclidean, mahalanobis = measure(row.z[forecast], precision, row.gradient[forecast])
+        row.distances[forecast, EUCLIDEAN] = math.sqrt(euclidean + unknown)
+        row.distances[forecast, MAHALANOBIS] = math.sqrt(mahalanobis + unknown)
         for j in range(len(row.known)):
-            row.firmness[forecast, j] = precision[j, j]
+            row.precision_diagonal[forecast, j] = precision[j, j]
 
 
 @step
 def _judge(history: History, row: Row, verdict: Record, usual: Floats, blame: Floats) -> float:
     """Returns the score, and says which features are at fault and what they should have been."""
-    alone, alone_forecast = _worst(history, row, ALONE)
-    together, together_forecast = _worst(history, row, TOGETHER)
+    euclidean, euclidean_forecast = _worst(history, row, EUCLIDEAN)
+    mahalanobis, mahalanobis_forecast = _worst(history, row, MAHALANOBIS)
     # A feature that is wild on its own also breaks its relations, which is no fault of its partners.
-    out_of_step = alone <= 1 and together > alone
-    forecast = together_forecast if out_of_step else alone_forecast
-    verdict["raw"], verdict["reason"] = row.distances[LASTING, TOGETHER], out_of_step
+    correlation_broken = euclidean <= 1 and mahalanobis > euclidean
+    forecast = mahalanobis_forecast if correlation_broken else euclidean_forecast
+    verdict["raw"], verdict["reason"] = row.distances[LONG_TERM, MAHALANOBIS], correlation_broken
     for j in range(len(row.known)):
         if row.known[j]:
-            z, pull = row.z[forecast, j], row.pulls[forecast, j]
-            blame[j] = z * (pull if out_of_step else z)
-            if forecast == SUDDEN:
+            z, slope = row.z[forecast, j], row.gradient[forecast, j]
+            blame[j] = z * (slope if correlation_broken else z)
+            if forecast == SHORT_TERM:
                 usual[j] += history.features[j]["recent"]
-            if out_of_step:  # what the other features imply
-                usual[j] += (z - pull / row.firmness[forecast, j]) * history.spreads[forecast, j]["scale"]
-    return max(alone, together)
+            if correlation_broken:  # what the other features imply
+                usual[j] += (z - slope / row.precision_diagonal[forecast, j]) * history.spreads[forecast, j]["scale"]
+    return max(euclidean, mahalanobis)
 
 
 @step
-def _worst(history: History, row: Row, way: int) -> tuple[float, int]:
-    lasting = judged(history.tails[LASTING, way], row.distances[LASTING, way])
-    sudden = judged(history.tails[SUDDEN, way], row.distances[SUDDEN, way])
-    return (sudden, SUDDEN) if sudden > lasting else (lasting, LASTING)
+def _worst(history: History, row: Row, norm: int) -> tuple[float, int]:
+    long_term = distance_score(history.tails[LONG_TERM, norm], row.distances[LONG_TERM, norm])
+    short_term = distance_score(history.tails[SHORT_TERM, norm], row.distances[SHORT_TERM, norm])
+    return (short_term, SHORT_TERM) if short_term > long_term else (long_term, LONG_TERM)

@@ -18,9 +18,9 @@ from streamod.detectors.joint.history_kernel import (
     GROUP,
     HALF_HOURS,
     LATEST,
+    NORMS,
     SPREAD,
     TAIL,
-    WAYS,
     Row,
 )
 from streamod.detectors.joint.kernel import score_and_learn
@@ -68,7 +68,7 @@ class JointModel(Model):
             spreads=(SPREAD, (FORECASTS, metrics)),
             products=(np.float64, (FORECASTS, metrics, metrics)),
             precisions=(np.float64, (FORECASTS, metrics, metrics)),
-            tails=(TAIL, (FORECASTS, WAYS)),
+            tails=(TAIL, (FORECASTS, NORMS)),
         )
         self._metrics = metrics
         self._zone = settings.timezone

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from streamod.core.zones import utc_offsets
-from streamod.detectors.auto import extremes_kernel as records
+from streamod.detectors.auto import extremes_kernel as extremes
 from streamod.detectors.auto import memory_kernel as memory
 from streamod.detectors.auto.model import AutoSettings
 from tests.detectors.auto.scenes import DAY, HOUR, MINUTE, MONDAY, Scene, daily_wave
@@ -27,8 +27,8 @@ def unpacked(kept, bits):
 
 @settings(deadline=None, derandomize=True)
 @given(st.floats(-(2.0**100), 2.0**100, width=32, allow_subnormal=False))
-def test_a_narrow_float_is_never_below_the_number_nor_a_percent_above(number):
-    assert number <= memory.wide(memory.narrow(number)) <= number + abs(number) / 128
+def test_a_bfloat16_is_never_below_the_number_nor_a_percent_above(number):
+    assert number <= memory.from_bfloat16(memory.to_bfloat16(number)) <= number + abs(number) / 128
 
 
 @pytest.mark.parametrize("growth", [0, 100])
@@ -44,7 +44,7 @@ def test_the_memory_holds_the_extremes_of_blocks_and_hours(growth):
     assert_allclose(highs, blocks, rtol=0, atol=tolerance)
     assert (highs >= blocks).all()
 
-    long_mean = pd.Series(values).ewm(alpha=5 * MINUTE / records.LONG_SECONDS, adjust=False).mean()
+    long_mean = pd.Series(values).ewm(alpha=5 * MINUTE / extremes.LONG_SECONDS, adjust=False).mean()
     hours = long_mean.groupby((MONDAY + times).astype(int) // HOUR).max()[24:-1]
     highs = unpacked(kept, kept["hour_extremes"][hours.index % memory.KEPT_HOURS, memory.UP])
     assert_allclose(highs, hours, rtol=0, atol=tolerance)

@@ -179,14 +179,14 @@ def test_a_wild_first_reading_leaves_no_trace():
     assert starts(scored(values)) == [200]
 
 
-def test_a_value_that_is_ordinary_at_another_time_of_day_is_caught_even_if_it_creeps_in():
+def test_a_value_that_is_ordinary_at_another_time_of_day_is_caught_even_if_it_drifts_in():
     values = noise(9 * DAY, 3) + 20 * rhythm(9 * DAY)
     night = 8 * DAY + 1000
     values[night : night + 100, 0] += np.linspace(0, 20, 100)
     assert starts(scored(values))[0] - night in range(60)
 
 
-def test_a_nightly_job_is_learned_but_not_excused_at_noon():
+def test_a_nightly_job_is_learned_but_not_tolerated_at_noon():
     values = noise(10 * DAY, 3)
     for day in range(10):
         values[day * DAY + 120 : day * DAY + 125, :2] += 50
@@ -196,7 +196,7 @@ def test_a_nightly_job_is_learned_but_not_excused_at_noon():
 
 @pytest.mark.parametrize("every", [2.0, 5.0])
 @pytest.mark.parametrize("hour", [0, 2, 10, 12])
-def test_the_second_day_of_a_rhythm_begins_quietly(every, hour):
+def test_the_second_day_of_a_season_begins_quietly(every, hour):
     times = START + 3600 * hour + np.arange(0, 50 * 3600, every)
     link = [metric.name in LINK and metric.host == "edge-2" for metric in METRICS]
     assert not incidents(scored(Fleet(2 * START).readings(times)[:, link], times=times))
