@@ -3,9 +3,13 @@
 `reader.LineReader` cuts a source's bytes into lines, `recognise` names the format if the config does not, and that
 format's `Decoder` turns each block of lines into `Samples`.
 
-To add a format, write a subclass of `base.Decoder` in a new folder, and add a line to `FORMATS`. The simplest decoder
-splits `block.lines` in Python and yields `Samples.of(series, times, values)`; `graphite` is the shortest fast one.
-The format is then chosen by `format:` or `--format`. An entry in `recognise` is optional.
+To add a format, write a subclass of `base.Decoder` in a new folder, add a line to `FORMATS`, and run `make docs`. The
+format is then chosen by `format:` or `--format`. An entry in `recognise` is optional.
+
+The simplest decoder goes through `block.lines` in Python and yields `Samples.of(series, times, values)`. There,
+`series` lists a `core.series.Series(name, {label: text})` for each sample, and the Unix times and the values are arrays
+of floats. It collects bad lines in a `base.Rejects`, and yields `Samples.rejected(*rejects.found)`. `graphite` is the
+shortest fast decoder.
 """
 
 from typing import TYPE_CHECKING

@@ -44,8 +44,8 @@ class Block:
 
     @cached_property
     def lines(self) -> list[bytes]:
-        """Slow, so the built-in formats use it only to word their messages."""
-        return self.data.split(b"\n")
+        """Bytes, without line ends. It is slow, so the built-in formats use it only to word their messages."""
+        return self.data.split(b"\n")[: self.size]
 
 
 class Rejects:

@@ -27,6 +27,8 @@ class TransformSettings(Component):
 class SeriesTransform(Transform, Reroutable):
     """Changes or drops the samples of the series that match, and makes no new series. A subclass writes `apply`.
 
+    `apply` gets every sample, so it must change only those where `self.state["matched"][batch.ids]`, and on a copy.
+
     `state` has a row for each series id: `matched`, and the arrays named in `row_types`. It is checkpointed.
     """
 

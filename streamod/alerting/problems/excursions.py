@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamod.alerting.problems.excursion_kernel import (
+from streamod.alerting.problems.size_kernel import (
     ENDS,
     EXCURSION,
     FINDING,
