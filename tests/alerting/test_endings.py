@@ -200,3 +200,12 @@ def test_a_noisy_fault_is_one_incident(kind, step):
             "ratio": random.binomial(200, np.where(faulty, 0.3, 0.01)) / 200,
         }[kind]
         assert [how for _, _, how in incidents(AUTO, times, after=start, value=values)] == ["recovered"]
+
+
+@pytest.mark.parametrize(("step", "start"), [(10, 5.3 * DAY), (MINUTE, 0.6 * DAY)])
+def test_the_restart_that_ends_a_leak_opens_no_incident_and_ends_any(step, start):
+    times, end = clock(start / DAY + 0.2, step), start + 50 * MINUTE
+    leak = 24 * (times - start) / (end - start) * during(times, start, end - start)
+    for seed in range(3):
+        values = 50 + np.sin(2 * np.pi * times / DAY + seed) + 0.3 * noise(times, seed) + leak
+        assert all(began < end and how == "recovered" for began, _, how in incidents(AUTO, times, start, value=values))

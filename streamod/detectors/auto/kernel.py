@@ -41,7 +41,7 @@ from streamod.detectors.auto.noise_kernel import (
 from streamod.detectors.auto.run_test_kernel import learn_run_test
 from streamod.detectors.auto.series_kernel import START_UP_SAMPLES, roll_over_hour, rounding_at, start, usual_interval
 from streamod.detectors.auto.tolerance_kernel import note_early_spike
-from streamod.detectors.auto.usual_level_kernel import plan_season, seasonal_level, with_return
+from streamod.detectors.auto.usual_level_kernel import is_reset, plan_season, seasonal_level, with_return
 from streamod.jit.compile import scanning_kernel, step
 
 LATE = 1.5  # the band widens when a sample comes after this many usual intervals
@@ -123,7 +123,14 @@ def _learn(
 
 @step
 def _observe(
-    series: Record, time: float, utc_offset: float, value: float, season: Record, min_deviation: Floats, verdict: Record
+    series: Record,
+    time: float,
+    utc_offset: float,
+    value: float,
+    season: Record,
+    memory: Record,
+    min_deviation: Floats,
+    verdict: Record,
 ) -> float:
     """Scores and learns one sample, and returns the seasonal part of the expected value."""
     noise, jumps, level_shift = series["noise"], series["jumps"], series["departure"]
@@ -144,6 +151,10 @@ def _observe(
     usual = seasonal_level(season, second)
     band = with_return(band, season, usual, prediction, width)
     near_baseline = level_shift["phase"] != NORMAL and abs(value - level_shift["home"]) <= held_width(level_shift)
+    hour, age = series["rhythm"]["hour"], time - series["born"]
+    jumped_out = abs(error) > width and not band[1] <= value <= band[2]
+    if jumped_out and not near_baseline and is_reset(memory, hour, age, value, prediction, width):
+        level_shift["phase"], level_shift["home"], level_shift["width"], near_baseline = REBASED, value, width, True
     # A jump back to where the series was before it moved is the end of a long fault, not a new one.
     held = level_shift["phase"] == HOLDING or (
         near_baseline and (abs(error) > width or not band[1] <= value <= band[2])
@@ -228,4 +239,4 @@ def score_and_learn(
                 memory, season = scratch_memory[0], scratch_season[0]
             roll_over_hour(series, memory, time, int(np.floor((time + utc_offsets[i]) / HOUR)), ranked)
             plan_season(season, memory, series["rhythm"]["hour"], series["interval"] > 0.75 * HOUR, ranked)
-        seasonal[i, 0] = _observe(series, time, utc_offsets[i], value, season, min_deviation, verdicts[i])
+        seasonal[i, 0] = _observe(series, time, utc_offsets[i], value, season, memory, min_deviation, verdicts[i])

@@ -4,8 +4,17 @@ import numpy as np
 
 from streamod.core.arrays import Floats, Record
 from streamod.detectors.auto.band_kernel import Band
-from streamod.detectors.auto.memory_kernel import HOUR, JUMPED, KEPT_HOURS, UNSEEN, from_bfloat16, ring_index
-from streamod.detectors.auto.seasonality_kernel import insert, median
+from streamod.detectors.auto.memory_kernel import (
+    DAY,
+    HOUR,
+    JUMPED,
+    KEPT_HOURS,
+    UNSEEN,
+    WEEK_HOURS,
+    from_bfloat16,
+    ring_index,
+)
+from streamod.detectors.auto.seasonality_kernel import FIRST_DAYS, insert, median
 from streamod.jit.compile import step
 
 SMALL_SHIFT = 0.3, 1.3  # widths; a shift between these may have gone unreported
@@ -55,6 +64,26 @@ def seasonal_level(season: Record, second: float) -> float:
         return np.nan
     share = second / HOUR if season["jump_second"] < 0 else 1.0 * (second >= season["jump_second"])
     return float((1 - share) * season["opening"] + share * season["closing"])
+
+
+@step
+def _is_usual_level(memory: Record, hour: int, age: float, value: float, width: float) -> bool:
+    """Whether the series was near this value at this hour of most past days or, while it is young, in most hours."""
+    stride, near, seen = 24 if age > FIRST_DAYS * DAY else 1, 0, 0
+    for back in range(stride, WEEK_HOURS + 1, stride):
+        place = ring_index(hour % KEPT_HOURS, back)
+        if memory["hour_kind"][place] != UNSEEN:
+            level = memory["origin"] + from_bfloat16(memory["hour_level"][place]) * memory["unit"]
+            near, seen = near + (abs(value - level) <= RETURN_WIDTH * width), seen + 1
+    return seen >= FIRST_DAYS and 2 * near > seen
+
+
+@step
+def is_reset(memory: Record, hour: int, age: float, value: float, forecast: float, width: float) -> bool:
+    """Whether a jump leads from an unusual level to the usual one, as when a restart ends a leak."""
+    return _is_usual_level(memory, hour, age, value, width) and not (
+        _is_usual_level(memory, hour, age, forecast, width) or _is_usual_level(memory, hour - 1, age, forecast, width)
+    )
 
 
 @step
