@@ -198,7 +198,7 @@ def test_a_nightly_job_is_learned_but_not_tolerated_at_noon():
 @pytest.mark.parametrize("hour", [0, 2, 10, 12])
 def test_the_second_day_of_a_season_begins_quietly(every, hour):
     times = START + 3600 * hour + np.arange(0, 50 * 3600, every)
-    link = [metric.name in LINK and metric.host == "edge-2" for metric in METRICS]
+    link = [metric.name in LINK and metric.place == "edge-2" for metric in METRICS]
     assert not incidents(scored(Fleet(2 * START).readings(times)[:, link], times=times))
 
 
