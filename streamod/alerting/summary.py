@@ -18,20 +18,19 @@ def summarise(alert: Alert, reason: str) -> str:
 
 def summarise_ending(alert: Alert, baseline: float, tolerance: float) -> str:
     """For a line that a sample resolved. Only a recovery may speak of normal."""
-    subject, lasted = subject_of(alert), format_duration(alert.time - alert.starts_at)
-    if alert.causes is not None:
-        return {
-            "recovered": f"{subject} are back to normal",
-            "accepted": f"{subject} have not come back in {lasted}; their values are the new baseline",
-            "superseded": f"{subject} have not come back, and have changed again; a new incident follows",
-        }[str(alert.resolution)]
+    subject, several = subject_of(alert), alert.causes is not None
     style = _style(baseline, 2 * tolerance, alert.value - baseline)
-    value, before = _spell(alert.value, style), _spell(baseline, style)
-    return {
-        "recovered": f"{subject} is back to normal at {value}",
-        "accepted": f"{subject} is {value} and has not come back to {before} in {lasted}; this is its new baseline",
-        "superseded": f"{subject} has changed again, to {value}; a new incident follows",
-    }[str(alert.resolution)]
+    value = _spell(alert.value, style)
+    if alert.resolution == "recovered":
+        return f"{subject} are back to normal" if several else f"{subject} is back to normal at {value}"
+    if alert.resolution == "superseded":
+        change = "have not come back, and have changed again" if several else f"has changed again, to {value}"
+        return f"{subject} {change}; a new incident follows"
+    lasted = format_duration(alert.time - alert.starts_at)
+    if several:
+        return f"{subject} have not come back in {lasted}; their values are the new baseline"
+    before = _spell(baseline, style)
+    return f"{subject} is {value} and has not come back to {before} in {lasted}; this is its new baseline"
 
 
 def subject_of(alert: Alert) -> str:

@@ -149,7 +149,7 @@ def _observe(
     floor = max(least, jumps["habit"], jumps["excuse"])
     band = usual_band(series, value, prediction, width, floor, least, usual_interval(series))
     usual = seasonal_level(season, second)
-    band = with_return(band, season, usual, prediction, width)
+    band = with_return(band, season, usual, value, prediction, width)
     near_baseline = level_shift["phase"] != NORMAL and abs(value - level_shift["home"]) <= held_width(level_shift)
     hour, age = series["rhythm"]["hour"], time - series["born"]
     jumped_out = abs(error) > width and not band[1] <= value <= band[2]
@@ -169,7 +169,7 @@ def _observe(
     elif not np.isnan(origin):
         band = drift_band(origin, min_deviation_at(origin, min_deviation), value)
     elif gap < LONG_GAP:
-        band = with_return(with_run_test(band, run_test, value, least_drop), season, usual, prediction, width)
+        band = with_return(with_run_test(band, run_test, value, least_drop), season, usual, value, prediction, width)
     write_verdict(verdict, value, band)
     verdict["raw"] = clipped(error / scale, HIGHEST_SCORE)
 

@@ -62,7 +62,7 @@ def plan_season(season: Record, memory: Record, hour: int, hourly: bool, ranked:
 def seasonal_level(season: Record, second: float) -> float:
     if not season["known"]:
         return np.nan
-    share = second / HOUR if season["jump_second"] < 0 else 1.0 * (second >= season["jump_second"])
+    share = second * (1 / HOUR) if season["jump_second"] < 0 else 1.0 * (second >= season["jump_second"])
     return float((1 - share) * season["opening"] + share * season["closing"])
 
 
@@ -87,9 +87,11 @@ def is_reset(memory: Record, hour: int, age: float, value: float, forecast: floa
 
 
 @step
-def with_return(band: Band, season: Record, usual: float, forecast: float, width: float) -> Band:
+def with_return(band: Band, season: Record, usual: float, value: float, forecast: float, width: float) -> Band:
     """Widens the band to include the usual level after a small shift, so that the recovery is not an anomaly."""
     expected, lower, upper, reason = band
+    if lower <= value <= upper:
+        return band
     low, high = (season["lowest"], season["highest"]) if np.isnan(usual) and season["known"] else (usual, usual)
     if SMALL_SHIFT[0] * width < forecast - low < SMALL_SHIFT[1] * width:
         lower = min(lower, low - RETURN_WIDTH * width)
