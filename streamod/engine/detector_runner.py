@@ -26,7 +26,7 @@ from streamod.explanation.causes import Causes
 from streamod.join.feature_join import FeatureJoin, JoinRule
 from streamod.join.routing import Routed, Router
 
-_SLOT_BYTES = 350  # beside the model: the key's entry, the incident, its excursion, and what sinks keep
+_SLOT_BYTES = 1000  # beside the model: its key, incident and excursion, a checkpoint's copy of those, and sinks
 
 
 class DetectorRunner(Detector):
